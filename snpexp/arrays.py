@@ -1,0 +1,40 @@
+"""Array types, and the one check that every sample passes on its way in."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from snpexp.errors import InputError
+
+FloatArray = NDArray[np.float64]
+IntArray = NDArray[np.int64]
+
+MAX_POINTS = 1_000_000
+MAX_MAGNITUDE = 1e150  # squares of the values, and of their reciprocal spread, stay finite
+
+
+def as_sample(values: ArrayLike, least: int = 2) -> FloatArray:
+    """``values`` as a vector of at least ``least`` finite floats that are not all equal."""
+    if np.ma.is_masked(values):
+        raise InputError("the data hold masked values; drop them first, with .compressed()")
+    try:
+        given = np.asarray(values)
+        if given.dtype.kind in "cmM":
+            raise TypeError(f"their type is {given.dtype}")
+        x = given.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the data must be real numbers: {error}") from None
+    if x.squeeze().ndim > 1:
+        raise InputError(f"the data must be one column of numbers, not of shape {x.shape}")
+    x = x.ravel()
+    if not least <= x.size <= MAX_POINTS:
+        raise InputError(f"the data must hold {least} to {MAX_POINTS:,} points, not {x.size:,}")
+    if (bad := np.flatnonzero(~np.isfinite(x))).size:
+        raise InputError(
+            f"the data hold NaN or infinite values: {bad.size:,} of them, the first at index {bad[0]}"
+        )
+    low, high = x.min(), x.max()
+    if low == high:
+        raise InputError(f"the data have no spread: every value is {low:g}")
+    if max(-low, high) > MAX_MAGNITUDE or high - low < 1 / MAX_MAGNITUDE:
+        raise InputError(f"the data run from {low:g} to {high:g}: rescale them to ordinary units")
+    return x
