@@ -8,6 +8,9 @@ from typing import Any
 
 __version__ = "0.1.0"
 
+# Raised whenever a change alters computed results. A store holds one revision, never a mixture.
+METHODS_REVISION = 1
+
 _HOMES = {
     "InputError": "errors",
     "SNPFit": "snp.fitted",
