@@ -1,0 +1,105 @@
+"""Densities from elsewhere: SciPy's distributions, and users' own objects."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from snpexp.arrays import FloatArray
+from snpexp.densities.base import Density, Size, number
+from snpexp.densities.outline import Outline, explore, guarded
+from snpexp.errors import InputError
+
+PILOT_DRAWS = 16_384  # they show where the mass is, down to a spike that holds a few in 10,000
+MASS_TOLERANCE = 1e-5
+
+
+class ForeignDensity(Density):
+    """An object with ``pdf`` and ``rvs`` (or ``sample``, in SciPy's newer style), once checked."""
+
+    def __init__(self, source: Any, name: str, parameters: dict[str, Any]) -> None:
+        self.source, self.name, self.parameters = source, name, parameters
+        try:
+            table = self.outline.table
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(
+                f"{name} needs pdf(x) for an array x, and rvs(size, random_state), "
+                f"but calling them raised {type(error).__name__}: {error}"
+            ) from error
+        if table.values.min() < -MASS_TOLERANCE * table.values.max():
+            raise InputError(f"the pdf of {name} is negative in places: {table.values.min():.3g}")
+        if not abs(table.integral() - 1) <= MASS_TOLERANCE:
+            raise InputError(f"the pdf of {name} must integrate to 1, not {table.integral():.6g}")
+
+    def pdf(self, x: ArrayLike) -> FloatArray:
+        x = np.asarray(x, dtype=float)
+        return np.asarray(self.source.pdf(x.ravel()), dtype=float).reshape(x.shape)[()]
+
+    def cdf(self, x: ArrayLike) -> FloatArray:
+        return self.source.cdf(x) if hasattr(self.source, "cdf") else super().cdf(x)
+
+    def _draw(self, size: Size, rng: np.random.Generator) -> FloatArray:
+        shape = () if size is None else size
+        count = int(np.prod(shape))
+        if not hasattr(self.source, "rvs"):
+            draws = self.source.sample(count, rng=rng)
+        elif "rng" in inspect.signature(self.source.rvs).parameters:
+            draws = self.source.rvs(count, rng=rng)
+        else:
+            draws = self.source.rvs(size=count, random_state=rng)
+        if np.size(draws) != count:
+            raise InputError(f"{self.name} gave {np.size(draws):,} draws when asked for {count:,}")
+        return np.asarray(draws, dtype=float).reshape(shape)[()]
+
+    def _outline(self) -> Outline:
+        if not np.array_equal(self.rvs(8, 0), self.rvs(8, 0), equal_nan=True):
+            raise InputError(
+                f"the rvs of {self.name} must draw from the random_state that it is given, "
+                "or no sample could be drawn again"
+            )
+        draws = self.rvs(PILOT_DRAWS, 0)
+        if not np.isfinite(draws).all() or np.ptp(draws) == 0:
+            raise InputError(f"the draws of {self.name} must be finite and not all equal")
+        support = getattr(self.source, "support", None)
+        ends = np.array(support() if callable(support) else [], dtype=float)
+        return explore(guarded(self.source.pdf, draws), draws, ends[np.isfinite(ends)])
+
+
+def as_density(source: Any) -> Density:
+    """Any object with ``pdf`` and ``rvs`` as a ``Density``, if its pdf integrates to 1."""
+    if isinstance(source, Density):
+        return source
+    name = getattr(getattr(source, "dist", None), "name", type(source).__name__)
+    if not hasattr(source, "pdf") or not (hasattr(source, "rvs") or hasattr(source, "sample")):
+        raise InputError(f"a density needs the methods pdf and rvs, and {name} lacks one of them")
+    return ForeignDensity(source, name, {})
+
+
+def scipy_families() -> dict[str, Any]:
+    """The continuous distributions of ``scipy.stats``, by name."""
+    from scipy import stats  # slow to import, and seldom needed
+
+    found = {
+        name: item for name, item in vars(stats).items() if isinstance(item, stats.rv_continuous)
+    }
+    return found | {"vonmises": stats.vonmises_line}  # the circular one repeats along the line
+
+
+def scipy_signature(family: Any) -> dict[str, Any]:
+    """The parameters of a SciPy distribution, with their defaults where they have any."""
+    shapes = (family.shapes or "").replace(",", " ").split()
+    return dict.fromkeys(shapes, inspect.Parameter.empty) | {"loc": 0.0, "scale": 1.0}
+
+
+def scipy_density(family: Any, /, **settings: Any) -> Density:
+    """The member of a SciPy family that has these parameters."""
+    parameters = {key: number(key, value) for key, value in settings.items()}
+    frozen = family(**parameters)
+    name = f"scipy.stats.{family.name}"
+    if np.isnan(frozen.support()).any():
+        listed = ", ".join(f"{key} = {value:g}" for key, value in parameters.items())
+        raise InputError(f"{name} is not defined for {listed}")
+    return ForeignDensity(frozen, name, parameters)
