@@ -20,6 +20,7 @@ from snpexp.densities import Density
 from snpexp.densities.outline import explore, guarded
 from snpexp.densities.quadrature import NEGLIGIBLE, Mesh, integrate_kinked, mesh
 from snpexp.errors import InputError
+from snpexp.kernel.estimate import KernelDensity, SincEstimate
 from snpexp.snp.fitted import SNPFit
 
 KINK_ERROR = 3e-7  # allowed in one panel, relative to the whole loss
@@ -40,6 +41,9 @@ def distances(estimate: Any, truth: Density, sample: ArrayLike | None = None) ->
 
     For the last two, ``sample`` shows where the estimate may have narrow peaks.
     """
+    if isinstance(estimate, SincEstimate):  # signed, and not absolutely integrable
+        risk = estimate.risk(truth) if math.isfinite(truth.m3) else math.nan
+        return Distances(_mse(risk, truth), math.nan, math.nan, risk)
     grid, heights, risk = _compare(estimate, truth, sample)
     mass = truth.outline.table.integral()
 
@@ -56,6 +60,8 @@ def distances(estimate: Any, truth: Density, sample: ArrayLike | None = None) ->
 
 def mse(estimate: Any, truth: Density) -> float:
     """``distances(estimate, truth).mse`` alone, at a fraction of the cost."""
+    if isinstance(estimate, SincEstimate):
+        return distances(estimate, truth).mse
     return _mse(_compare(estimate, truth, None)[2], truth)
 
 
@@ -81,6 +87,9 @@ def _compare(
     if isinstance(estimate, SNPFit):
         grid = _snp_mesh(estimate, truth)
         heights = estimate.pdf(grid.nodes)
+        return grid, heights, grid.risk(heights)
+    if isinstance(estimate, KernelDensity):
+        grid, heights = estimate.compare(truth)
         return grid, heights, grid.risk(heights)
     pdf = getattr(estimate, "pdf", estimate)
     if not callable(pdf):
