@@ -1,5 +1,6 @@
 """Rules that turn a sample's curves into a degree K, and ``select`` for one's own data."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -11,6 +12,7 @@ from snpexp.snp import crossval
 from snpexp.snp.crossval import LeaveOneOut, Method
 from snpexp.snp.fitted import SNPFit
 from snpexp.snp.path import Search
+from snpexp.ties import Ties
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -26,13 +28,18 @@ def least(curve: FloatArray | None) -> int | None:
     return None if curve is None or np.isnan(curve).all() else int(np.nanargmin(curve))
 
 
-def last_drop(curve: FloatArray | None, folds: FloatArray | None = None) -> int | None:
+def last_drop(curve: FloatArray, folds: FloatArray | None = None) -> FloatArray:
     """The last degree at which ``curve`` falls abruptly, or 0 if it never does."""
-    if curve is None or np.isnan(curve).all():
+    fall = np.fmin.accumulate(curve, axis=-1)[..., :-1] - curve[..., 1:]
+    drops = fall > DROP_SHARE * (curve[..., :1] - np.fmin.reduce(curve, axis=-1, keepdims=True))
+    last = (drops * np.arange(1, curve.shape[-1])).max(axis=-1, initial=0)
+    return np.where(np.isnan(curve[..., 0]), np.nan, last)
+
+
+def _last_drop(curves: Curves) -> int | None:
+    if least(curves.get("cvh")) is None:
         return None
-    fall = np.fmin.accumulate(curve)[:-1] - curve[1:]
-    drops = np.flatnonzero(fall > DROP_SHARE * (curve[0] - np.nanmin(curve)))
-    return int(drops[-1]) + 1 if drops.size else 0
+    return int(last_drop(curves["cvh"], curves["fold_m1"] - 2 * curves["fold_m2"]))
 
 
 def _cvh_bic(curves: Curves) -> int | None:
@@ -46,9 +53,10 @@ RULES: dict[str, Callable[[Curves], int | None]] = {
     "cvl": lambda curves: least(curves.get("cvl")),
     "cvh": lambda curves: least(curves.get("cvh")),
     "cvh_bic": _cvh_bic,
-    "last_drop": lambda curves: last_drop(curves.get("cvh")),
+    "last_drop": _last_drop,
     "oracle": lambda curves: least(curves.get("risk")),
 }
+DATA_RULES = [name for name in RULES if name != "oracle"]  # those that need no true density
 
 CRITERIA = {
     "loglik": "log-likelihood",
@@ -70,6 +78,11 @@ class Selection(NamedTuple):
     fits: list[SNPFit]
     curves: Curves
     selected_K: dict[str, int]
+    warnings: list[str]
+
+    def warn(self) -> None:
+        for message in self.warnings:
+            warnings.warn(message, stacklevel=3)
 
 
 def cross_validate(
@@ -77,17 +90,27 @@ def cross_validate(
 ) -> Selection:
     """Fit every fold of ``x`` in this process, as a study does on its workers."""
     x = as_sample(x, crossval.MIN_POINTS)
+    ties = Ties(x)
     if shuffle:
         # RandomState's stream is frozen, so the blocks are the same in every NumPy release.
         x = np.sort(x)[np.random.RandomState(0).permutation(x.size)]
     degrees = range(crossval.top_degree(x.size, max_K, method.holdout) + 1)
     fits, full = crossval.fit_fold(x, crossval.FULL, degrees, method)
+    notes = [message] if (message := ties.point_mass()) else []
+    if (sound := ties.sound_degrees(fits)) < len(fits):
+        notes.append(
+            f"The data are discrete or coarsely rounded, with {ties.values.size} distinct values. "
+            f"From K = {sound} the fit spikes at the ties, so only lower degrees are considered."
+        )
+        degrees, fits = degrees[:sound], fits[:sound]
+        full = crossval.FoldScores(full.m1[:sound], full.m2[:sound])
     scores = {
         fold: full if fold == crossval.FULL else crossval.fit_fold(x, fold, degrees, method)[1]
         for fold in crossval.folds(x.size, method)
     }
     curves = crossval.criteria(x.size, np.array([fit.loglik for fit in fits]), scores, method)
-    return Selection(fits, curves, {rule: K for rule, K in choose(curves).items() if K is not None})
+    selected_K = {rule: K for rule, K in choose(curves).items() if K is not None}
+    return Selection(fits, curves, selected_K, notes)
 
 
 def select(
@@ -107,7 +130,9 @@ def select(
     import xarray as xr
 
     method = Method(holdout, leave_one_out, search)
-    fits, curves, selected_K = cross_validate(x, max_K, method, shuffle)
+    selection = cross_validate(x, max_K, method, shuffle)
+    selection.warn()
+    fits, curves, selected_K, _ = selection
     variables = {name: ("K", curves[name], {"long_name": text}) for name, text in CRITERIA.items()}
     chosen = ("rule", list(selected_K.values()), {"long_name": "degree that the rule selects"})
     dataset = xr.Dataset(

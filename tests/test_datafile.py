@@ -1,0 +1,138 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+from snpexp import InputError
+from snpexp.datafile import read_column
+
+VALUES = np.array([1234.5, -0.062, 17.25, 3.0, 0.1 + 0.2, -2500.75, 8.05, 41.0])
+DATES = pd.date_range("2024-01-28", periods=VALUES.size)
+
+
+def lines(template, head="", comma=False):
+    cells = [str(value).replace(".", "," if comma else ".") for value in VALUES]
+    rows = (template.format(x=x, day=DATES[i], i=i + 1) for i, x in enumerate(cells))
+    return head + "\n".join(rows) + "\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **options):
+        path = tmp_path / "data"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_column(path, **options)
+
+    return read
+
+
+SAVED = {
+    "plain": lines("{x}"),
+    "header": lines("{x}", "PM2.5\n"),
+    "bom and crlf": "\ufeff" + lines("{x}").replace("\n", "\r\n"),
+    "cr": lines("{x}").replace("\n", "\r"),
+    "empty rows": "\n" + lines("{x}\n  \n"),
+    "typographic minus": lines("{x}").replace("-", "−"),
+    "comment": lines("  {x}", "# made in 2024, version 1.5\n# height\n"),
+    "decimal commas alone": lines("{x}", comma=True),
+    "decimal commas below a name": lines("{x}", "length, cm\n", comma=True),
+    "csv": lines("{day:%Y-%m-%d},{x}", "date,value\n"),
+    "csv without header": lines("{day},{x}"),
+    "spaces after commas": lines("{i}, {x}"),
+    "quoted": lines('"Smith, J.","{x}"', '"name","value"\n'),
+    "quoted decimal commas": lines('{day:%d.%m.%Y},"{x}"', "Datum,Wert\n", comma=True),
+    "tsv": lines("{x}\t{day:%d %b %Y}\t", "value\tday\t\n"),
+    "semicolons": lines("{day:%d.%m.%Y};{x}", "Messung 3, März;\n;\nDatum;Wert\n", comma=True),
+    "thousands": lines("a;{x}", "site;value\n", comma=True).replace("1234", "1.234"),
+    "white space": lines("{day:%Y-%m-%d}   {x}", "Table 1\nday value\n", comma=True),
+    "details above": lines("{day:%m/%d/%Y},{x}", "Source,ECB\nRows,8\n\ndate,value\n,cm\n"),
+    "total below": lines("{day:%Y/%m/%d},{x}", "date,value\n") + "Total,99\n,\n",
+    "dates as numbers": lines("{day:%Y%m%d},{x}", "Date,value\n"),
+    "R write.csv": lines('"{i}",{x}', '"","x"\n'),
+    "R write.table": lines('"{i}" {x}', '"x"\n'),
+    "pandas": pd.Series(VALUES).to_csv(),
+    "latin-1": lines("Zürich;{x}", "Ort;Höhe\n").encode("latin-1"),
+}
+
+
+@pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
+def test_a_file_as_people_save_it_gives_the_clean_values(read, content):
+    assert_array_equal(read(content).values, VALUES)
+
+
+def test_a_column_by_name_or_position(read):
+    table = lines("{i},{x},7.5", "id, Height ,other\n")
+    for column in ("Height", "height", "2"):
+        assert_array_equal(read(table, column=column).values, VALUES)
+    assert_array_equal(read(lines('"{i}" {x} 7.5', '"a" "b"\n'), column="a").values, VALUES)
+    with pytest.raises(InputError, match='Did you mean "other"'):
+        read(table, column="otter")
+
+
+def test_missing_values_are_counted(read):
+    values, notes = read("day,x\n2024-01-01,\n2024-01-02,1.5\n2024-01-03,NA\n,\n2024-01-04,2\n")
+    assert values.tolist() == [1.5, 2]
+    assert notes == ['Read column 2 ("x").', "Left out 2 missing values, the first on line 2."]
+    assert read('x\n1\n""\n2\n').notes[-1] == "Left out 1 missing value, on line 3."
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x\n1.5\n\n2.5\noops\n3.5\n", "line 5: 'oops' is not a number"),
+        ("x\nabout 1.5\n2.5\n3.5\n", "line 2: 'about 1.5'"),
+        ("<0.5\n2.5\n3.5\n", "line 1: '<0.5'"),
+        ("day,x\n2024-01-01,oops\n2024-01-02,1\n2024-01-03,2\n", "line 2: 'oops'"),
+        ("1\n2\ninf\n", "line 3: 'inf'"),
+        ("1.5\n2.5\n3.5\n4,5\n5.5\n6.5\n", "line 4: '4,5'"),
+        ("a,b\n1.5,2\n3.5,7\n", r'columns 1 \("a"\), 2 \("b"\) could each be the data'),
+        ("12,5\n13,25\n17,1\n", "one number or two columns"),
+        ("speed\n9,172\n10,406\n", "a decimal mark or a thousands mark"),
+        ("a;x\nb;9.172\nc;10.406\n", "a decimal mark or a thousands mark"),
+        ("", "no data"),
+        ("name\nAnn\nBob\n", "no column of numbers"),
+        ("1\n2\n".encode("utf-16"), "not UTF-8 text"),
+        (b"PK\x03\x04 and no more", "workbook"),
+    ],
+)
+def test_a_doubtful_file_gets_a_message(read, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
+
+
+def test_options_settle_two_readings(read):
+    assert read("12,5\n13,25\n", decimal=",").values.tolist() == [12.5, 13.25]
+    assert read("12,5\n13,25\n", column="2").values.tolist() == [5, 25]
+    assert read("speed\n9,172\n10,406\n", decimal=".").values.tolist() == [9172, 10406]
+    assert read("a;x\nb;9,172\nc;10,406\n").values.tolist() == [9.172, 10.406]
+
+
+def test_workbooks(read):
+    def workbook(*sheets):
+        content = io.BytesIO()
+        with pd.ExcelWriter(content) as writer:
+            pd.DataFrame({"Notes": ["none yet"]}).to_excel(
+                writer, sheet_name="read me", index=False
+            )
+            for name in sheets:
+                table = pd.DataFrame({"day": DATES, "x": VALUES.round(4)})
+                table.to_excel(writer, sheet_name=name, startrow=2, index=False)
+        return content.getvalue()
+
+    assert_array_equal(read(workbook("a")).values, VALUES.round(4))
+    assert_array_equal(read(workbook("a", "b"), sheet="b").values, VALUES.round(4))
+    with pytest.raises(InputError, match="sheets a, b hold numbers"):
+        read(workbook("a", "b"))
+
+
+def test_arrays(read):
+    def saved(array):
+        np.save(content := io.BytesIO(), array)
+        return content.getvalue()
+
+    assert_array_equal(read(saved(np.append(VALUES, np.nan)[None])).values, VALUES)
+    assert_array_equal(read(saved(np.c_[VALUES * 2, VALUES]), column="2").values, VALUES)
+    with pytest.raises(InputError, match="Object arrays"):
+        read(saved(np.array([{}, 1], dtype=object)))
