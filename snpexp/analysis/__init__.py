@@ -1,0 +1,45 @@
+"""From a result cube to summaries, tables, figures (``snpexp.analysis.figures``) and a report."""
+
+from snpexp.analysis.montecarlo import replicates_needed
+from snpexp.analysis.samples import regret, sample_degrees, sample_losses
+from snpexp.analysis.summaries import (
+    agreement,
+    at_max_K,
+    bandwidths,
+    chiu_cutoff,
+    consistency_ratio,
+    counts,
+    cv_bias,
+    loss_ratio,
+    mean_curves,
+    mean_degree,
+    mean_loss,
+    paired_difference,
+    rates,
+    selection_frequency,
+    win_frequency,
+)
+from snpexp.analysis.tables import headline
+
+__all__ = [
+    "agreement",
+    "at_max_K",
+    "bandwidths",
+    "chiu_cutoff",
+    "consistency_ratio",
+    "counts",
+    "cv_bias",
+    "headline",
+    "loss_ratio",
+    "mean_curves",
+    "mean_degree",
+    "mean_loss",
+    "paired_difference",
+    "rates",
+    "regret",
+    "replicates_needed",
+    "sample_degrees",
+    "sample_losses",
+    "selection_frequency",
+    "win_frequency",
+]

@@ -1,0 +1,77 @@
+"""Estimates over replicates, each with its Monte Carlo standard error and its count.
+
+Each function returns a dataset of ``estimate``, ``se`` and ``replicates``. NaN is no observation.
+"""
+
+import numpy as np
+import xarray as xr
+
+from snpexp.arrays import FloatArray
+from snpexp.errors import InputError
+
+
+def estimates(estimate: xr.DataArray, se: xr.DataArray, replicates: xr.DataArray) -> xr.Dataset:
+    parts = {"estimate": estimate, "se": se, "replicates": replicates}
+    return xr.Dataset({name: part.drop_attrs() for name, part in parts.items()})
+
+
+def mean(values: xr.DataArray) -> xr.Dataset:
+    count = values.count("replicate")
+    estimate = values.sum("replicate") / count.where(count > 0)
+    variance = ((values - estimate) ** 2).sum("replicate") / (count - 1).where(count > 1)
+    return estimates(estimate, (variance / count) ** 0.5, count)
+
+
+def frequency(event: xr.DataArray, observed: xr.DataArray) -> xr.Dataset:
+    """How often ``event`` holds, among the replicates where ``observed`` is not NaN."""
+    return mean(event.where(observed.notnull()))
+
+
+def ratio_of_means(top: xr.DataArray, bottom: xr.DataArray) -> xr.Dataset:
+    """The ratio of two means over the same replicates, with the delta method's error."""
+    top, bottom = top.where(bottom.notnull()), bottom.where(top.notnull())
+    scale = mean(bottom).estimate
+    ratio = mean(top).estimate / scale
+    residual = mean(top - ratio * bottom)
+    return estimates(ratio, residual.se / scale, residual.replicates)
+
+
+def quantile(values: xr.DataArray, share: float | xr.DataArray) -> xr.DataArray:
+    """The linearly interpolated quantile, at a ``share`` that may differ from cell to cell."""
+    return xr.apply_ufunc(_quantile, values, share, input_core_dims=[["replicate"], []])
+
+
+def _quantile(values: FloatArray, share: FloatArray) -> FloatArray:
+    last = np.maximum(np.count_nonzero(~np.isnan(values), axis=-1) - 1, 0)
+    place, ordered = (last * np.nan_to_num(share))[..., None], np.sort(values)
+    low, high = (
+        np.take_along_axis(ordered, side(place).astype(int), -1) for side in (np.floor, np.ceil)
+    )
+    return (low + (high - low) * (place % 1))[..., 0]
+
+
+def median(values: xr.DataArray) -> xr.Dataset:
+    """The median; its error is a quarter of its distribution-free interval of two errors."""
+    count = values.count("replicate")
+    reach = (count.where(count > 1) ** -0.5).clip(max=0.5)
+    width = quantile(values, 0.5 + reach) - quantile(values, 0.5 - reach)
+    return estimates(quantile(values, 0.5), (width / 4).where(count > 1), count)
+
+
+def log_slope(summary: xr.Dataset) -> xr.Dataset:
+    """The least-squares slope of log ``estimate`` on log n; samples are independent across n."""
+    positive = summary.where(summary.estimate > 0)
+    log_n = xr.apply_ufunc(np.log, summary.n).where(positive.estimate.notnull())
+    centred = log_n - log_n.sum("n") / log_n.count("n")
+    weights = centred / (centred**2).sum("n").where(log_n.count("n") > 1)
+    slope = (weights * np.log(positive.estimate)).sum("n", min_count=2)
+    variance = ((weights * positive.se / positive.estimate) ** 2).where(log_n.notnull(), 0)
+    se = variance.sum("n", skipna=False).where(slope.notnull()) ** 0.5
+    return estimates(slope, se, summary.replicates.sum("n"))
+
+
+def replicates_needed(summary: xr.Dataset, se: float | xr.DataArray) -> xr.DataArray:
+    """The replicates that would bring each standard error of ``summary`` down to ``se``."""
+    if not isinstance(se, xr.DataArray) and not 0 < se < np.inf:
+        raise InputError(f"the wanted standard error must be positive, not {se}")
+    return xr.apply_ufunc(np.ceil, summary.replicates * (summary.se / se) ** 2).rename("replicates")

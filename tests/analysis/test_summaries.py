@@ -1,0 +1,138 @@
+import numpy as np
+import pytest
+import xarray as xr
+from scipy import stats
+
+from snpexp import InputError, analysis
+from snpexp.analysis import montecarlo, samples
+from snpexp.selection import last_drop
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+CELL = {"density": "b", "n": 100}
+SUMMARIES = [
+    analysis.agreement,
+    analysis.at_max_K,
+    analysis.bandwidths,
+    analysis.chiu_cutoff,
+    analysis.consistency_ratio,
+    analysis.counts,
+    analysis.cv_bias,
+    analysis.loss_ratio,
+    analysis.mean_curves,
+    analysis.mean_degree,
+    analysis.mean_loss,
+    analysis.paired_difference,
+    analysis.rates,
+    analysis.selection_frequency,
+    analysis.win_frequency,
+]
+
+
+@pytest.fixture
+def rows(noise):
+    """The finished samples of one cell, to loop over."""
+    return [noise.sel(CELL).isel(replicate=r) for r in range(2, 12)]
+
+
+def degree(row, rule):
+    return int(row.selected_K.sel(rule=rule))
+
+
+def mse(row, rule):
+    return float(row.mse[degree(row, rule)])
+
+
+def assert_mean(summary, values, **labels):
+    entry = summary.sel(CELL | labels)
+    assert entry.replicates == len(values)
+    assert entry.estimate == pytest.approx(np.mean(values))
+    assert entry.se == pytest.approx(stats.sem(np.array(values, dtype=float)))
+    assert (entry.failed, entry.unconverged) == (1, 1)
+
+
+def test_counts(noise):
+    tally = analysis.counts(noise).sel(CELL)
+    assert (tally.done, tally.pending, tally.failed, tally.unconverged) == (10, 1, 1, 1)
+    assert tally.baseline_failed.values.tolist() == [1, 0]
+
+
+def test_choices(noise, rows):
+    chosen = np.array([degree(row, "cvh") for row in rows])
+    assert_mean(analysis.selection_frequency(noise), chosen == 2, rule="cvh", K=2)
+    assert_mean(analysis.mean_degree(noise), chosen, rule="cvh")
+    assert_mean(analysis.at_max_K(noise), chosen == 4, rule="cvh")
+    gaps = chosen - [last_drop(row.mse.values) for row in rows]
+    assert_mean(analysis.agreement(noise), gaps < 0, rule="cvh", statistic="below")
+    assert_mean(analysis.agreement(noise), abs(gaps), rule="cvh", statistic="distance")
+
+
+def test_losses_are_paired_sample_by_sample(noise, rows):
+    assert_mean(analysis.mean_loss(noise), [mse(row, "bic") for row in rows], estimator="bic")
+    gaps = np.array([mse(row, "bic") - row.baseline_mse[0] for row in rows])
+    gaps, pair = gaps[~np.isnan(gaps)], {"estimator": "bic", "versus": "lscv"}
+    assert_mean(analysis.paired_difference(noise), gaps, **pair)
+    assert_mean(analysis.win_frequency(noise), gaps < 0, **pair)
+    ratios = [mse(row, "aic") / mse(row, "oracle") for row in rows]
+    assert analysis.regret(noise).sel(CELL).sel(estimator="aic")[2:].values == pytest.approx(ratios)
+
+
+def test_curves_use_the_control_variate(noise, rows):
+    cvh = np.array([row.cvh[3] + 0.3 + 2 * (row.sample_m3 - 0.3) for row in rows])
+    curves = analysis.mean_curves(noise)
+    assert_mean(curves, cvh, curve="cvh", K=3)
+    band = curves.band.sel(CELL).sel(curve="cvh", K=3)
+    assert band.values == pytest.approx(np.quantile(cvh, [0.1, 0.5, 0.9]))
+    assert_mean(analysis.cv_bias(noise), cvh - [row.mse[3] for row in rows], curve="cvh", K=3)
+
+
+def test_consistency_ratio(noise, rows):
+    totals = [row.fold_mse.values[:5].sum(axis=1) for row in rows]
+    ratios = [t[degree(row, "cvh")] / t.min() for t, row in zip(totals, rows, strict=True)]
+    assert_mean(analysis.consistency_ratio(noise), ratios, statistic="mean")
+
+
+@pytest.mark.parametrize(
+    ("summarise", "truth"),
+    [
+        (montecarlo.mean, 1.0),
+        (montecarlo.median, np.log(2)),
+        (lambda x: montecarlo.ratio_of_means(x * x, x), 2.0),
+        (lambda x: montecarlo.log_slope(montecarlo.mean(x * x.n**-0.4)), -0.4),
+    ],
+)
+def test_standard_errors_match_the_scatter_of_repeated_studies(summarise, truth):
+    draws = np.random.default_rng(0).exponential(size=(600, 3, 400))
+    result = summarise(xr.DataArray(draws, {"n": [10, 50, 900]}, ("study", "n", "replicate")))
+    assert result.estimate.mean() == pytest.approx(truth, rel=0.02)
+    assert result.se.mean() == pytest.approx(result.estimate.values.std(), rel=0.1)
+
+
+def test_replicates_needed_go_with_the_inverse_square(noise):
+    means = analysis.mean_loss(noise)
+    needed = analysis.replicates_needed(means, means.se / 2)
+    assert (needed == 4 * means.replicates).all()
+
+
+@pytest.mark.parametrize("summarise", SUMMARIES)
+def test_a_cube_read_in_blocks_gives_the_same(noise, summarise, monkeypatch):
+    noise = noise.isel(density=[0], n=[0, 1])
+    whole = summarise(noise)
+    monkeypatch.setattr(samples, "BLOCK_BYTES", 1000)
+    xr.testing.assert_allclose(summarise(noise.chunk()), whole)
+
+
+@pytest.mark.parametrize("summarise", [s for s in SUMMARIES if s is not analysis.counts])
+def test_one_replicate_has_no_error_and_none_has_no_estimate(noise, summarise):
+    assert summarise(noise.isel(replicate=[5])).se.isnull().all()
+    noise.status[:] = 0
+    assert summarise(noise).estimate.isnull().all()
+
+
+def test_what_a_study_lacks_is_named(noise):
+    with pytest.raises(InputError, match="no SNP fits"):
+        analysis.mean_degree(noise.drop_dims(["K", "rule"]))
+    with pytest.raises(InputError, match="no baselines"):
+        analysis.bandwidths(noise.drop_dims("baseline"))
+    with pytest.raises(InputError, match='unknown estimator "best"'):
+        analysis.loss_ratio(noise, versus="best")
