@@ -1,0 +1,121 @@
+"""The Dask clusters that a study runs on: this machine's, or one that exists already."""
+
+import logging
+import signal
+import sys
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib.machinery import ModuleSpec
+from multiprocessing import resource_tracker
+from typing import Any
+
+import dask.config
+from dask.system import CPU_COUNT
+from distributed import Client, LocalCluster
+
+from snpexp.errors import InputError
+
+LOOPBACK_HTTP = "127.0.0.1:0"  # Dask always serves HTTP, by default to the whole network
+COUNT_EVERY = 2.0  # seconds between counts of the workers
+CONNECT_TIMEOUT = 10
+
+DASK_SETTINGS = {
+    # The first death under a task goes to the run loop, which finds out whose fault it was.
+    "distributed.scheduler.allowed-failures": 0,
+    # A long fit that holds the GIL sends no heartbeat.
+    "distributed.scheduler.worker-ttl": "30 minutes",
+    # Watching itself would cost each process several per cent of a core.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.admin.system-monitor.interval": "10s",
+    "distributed.admin.tick.interval": "1s",
+    "distributed.scheduler.active-memory-manager.start": False,
+    # Dask's 64 kB makes malloc hand each large NumPy temporary back to the system.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 1 << 27,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 1 << 25,
+}
+
+
+class Cluster:
+    """A client, and the care that its workers need."""
+
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self.threads, self.counted = 0, -COUNT_EVERY
+
+    def tend(self) -> int:
+        """Called all through a run. Returns how many tasks can run at once."""
+        if time.monotonic() - self.counted >= COUNT_EVERY:
+            self.threads = sum(self.client.nthreads().values())
+            self.counted = time.monotonic()
+        return self.threads
+
+
+@contextmanager
+def quiet_dask() -> Iterator[None]:
+    logger = logging.getLogger("distributed")
+    level = logger.level
+    with dask.config.set(DASK_SETTINGS), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="distributed")
+        logger.setLevel(logging.CRITICAL + 1)
+        try:
+            yield
+        finally:
+            logger.setLevel(level)
+
+
+@contextmanager
+def own_client(**options: Any) -> Iterator[Client]:
+    """A client of a scheduler in this process, with any workers that ``options`` ask for."""
+    with quiet_dask(), ExitStack() as stack:
+        # Workers inherit the block, so Ctrl-C reaches only the driver, which then closes them.
+        # Starting the tracker would lift the block, and therefore comes first.
+        resource_tracker.ensure_running()
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
+            cluster = stack.enter_context(
+                LocalCluster(
+                    dashboard_address=LOOPBACK_HTTP,
+                    scheduler_kwargs={"dashboard": False},
+                    silence_logs=logging.CRITICAL + 1,
+                    **options,
+                )
+            )
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        yield stack.enter_context(Client(cluster, set_as_default=False))
+
+
+@contextmanager
+def local_cluster(workers: int | None) -> Iterator[Cluster]:
+    """One-thread processes on loopback: by default, one for each CPU that this process may use."""
+    # A spawned process runs its parent's script again, unless that claims to be a package's
+    # __main__. The workers need nothing from it, and it may have no guard.
+    main = sys.modules["__main__"]
+    spec, main.__spec__ = getattr(main, "__spec__", None), ModuleSpec("__main__", None)
+    try:
+        with own_client(
+            n_workers=workers or CPU_COUNT,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            worker_dashboard_address=LOOPBACK_HTTP,
+            memory_limit=0,  # Dask would pause a large fit for ever, with nothing to spill
+            # Other users of a shared machine can reach loopback too.
+            security=True,
+        ) as client:
+            yield Cluster(client)
+    finally:
+        main.__spec__ = spec
+
+
+@contextmanager
+def existing_cluster(address: str) -> Iterator[Cluster]:
+    with quiet_dask():
+        try:
+            client = Client(address, timeout=CONNECT_TIMEOUT, set_as_default=False)
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+        with client:
+            yield Cluster(client)
