@@ -11,8 +11,10 @@ from snpexp.errors import InputError
 
 
 def estimates(estimate: xr.DataArray, se: xr.DataArray, replicates: xr.DataArray) -> xr.Dataset:
-    parts = {"estimate": estimate, "se": se, "replicates": replicates}
-    return xr.Dataset({name: part.drop_attrs() for name, part in parts.items()})
+    summary = xr.Dataset({"estimate": estimate, "se": se, "replicates": replicates})
+    for name in summary:
+        summary.variables[name].attrs = {}  # the cube's long_name is no longer true
+    return summary
 
 
 def mean(values: xr.DataArray) -> xr.Dataset:
@@ -24,7 +26,14 @@ def mean(values: xr.DataArray) -> xr.Dataset:
 
 def frequency(event: xr.DataArray, observed: xr.DataArray) -> xr.Dataset:
     """How often ``event`` holds, among the replicates where ``observed`` is not NaN."""
-    return mean(event.where(observed.notnull()))
+    known = observed.notnull()
+    return proportion((event & known).sum("replicate"), known.sum("replicate"))
+
+
+def proportion(times: xr.DataArray, count: xr.DataArray) -> xr.Dataset:
+    share = times / count.where(count > 0)
+    se = (share * (1 - share) / (count - 1).where(count > 1)) ** 0.5
+    return estimates(share, se, count.broadcast_like(share))
 
 
 def ratio_of_means(top: xr.DataArray, bottom: xr.DataArray) -> xr.Dataset:

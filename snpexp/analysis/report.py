@@ -114,11 +114,11 @@ def _density_plots(
         caption = f"Replicate {shown}: the fits as K grows, over the true density."
         draw = partial(figures.fits, cube, density, n, shown)
         yield Plot(density, "figure5-trimodal-fits", caption, draw)
-    caption = "How often each rule selects each K."
+    caption = "How often each rule selects each K. Hatched degrees were not searched."
     yield Plot(density, f"selected-{stem}", caption, partial(figures.selection_map, cube, density))
     caption = (
         "Means over the replicates, with bands from 10% to 90%. CVL and CVH include M₃ and the "
-        "control variate. The scale is logarithmic above its first positive tick."
+        "control variate. Where they are near or below zero they leave the plot."
     )
     yield Plot(density, f"bands-{stem}", caption, partial(figures.curve_bands, cube, density))
 
@@ -131,7 +131,7 @@ def _stem(label: str, position: int) -> str:
 
 def _provenance(cube: xr.Dataset) -> dict[str, str]:
     """The store's attributes, with the design and the versions spread out, an entry a row."""
-    rows = {}
+    rows: dict[str, object] = {}
     for key, value in cube.attrs.items():
         is_object = isinstance(value, str) and value.startswith("{")
         rows |= (

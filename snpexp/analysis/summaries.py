@@ -6,13 +6,14 @@ coordinates ``failed`` and ``unconverged`` count the samples left out and the do
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
-from typing import Concatenate, ParamSpec
+from typing import Any, Concatenate, ParamSpec
 
 import numpy as np
 import xarray as xr
 
 from snpexp.analysis import montecarlo as mc
 from snpexp.analysis.samples import (
+    Reduced,
     at_degree,
     baselines,
     has_snp,
@@ -52,8 +53,8 @@ def counted(summarise: Summary[P]) -> Summary[P]:
     return with_counts
 
 
-def stack(dim: str, parts: Mapping) -> xr.Dataset:
-    """Datasets side by side along a new ``dim``, which their keys label."""
+def stack(dim: str, parts: Mapping[Any, Reduced]) -> Reduced:
+    """``parts`` side by side along a new ``dim``, which their keys label."""
     return xr.concat(list(parts.values()), dim).assign_coords({dim: list(parts)})
 
 
@@ -65,9 +66,8 @@ def _selected(cube: xr.Dataset) -> xr.DataArray:
 def selection_frequency(cube: xr.Dataset) -> xr.Dataset:
     """How often each ``rule`` selects each ``K``."""
     chosen = _selected(cube)
-    return stack("K", {K: mc.frequency(chosen == K, chosen) for K in cube.K.values}).transpose(
-        ..., "K"
-    )
+    times = stack("K", {K: (chosen == K).sum("replicate") for K in cube.K.values})
+    return mc.proportion(times, chosen.count("replicate")).transpose(..., "K")
 
 
 @counted

@@ -174,7 +174,7 @@ def write_tables(
     cube: xr.Dataset, found: list[Table], folder: Path, formats: set[str], loss: str | None = None
 ) -> None:
     """Write ``found`` as "csv" and "latex"; ``all_tables.tex`` is a document that inputs them."""
-    files = {}
+    files: dict[str, str] = {}
     if "csv" in formats:
         files |= {f"{table.name}.csv": table.csv() for table in found}
         files |= {f"{name}.csv": text for name, text in details(cube, loss).items()}
@@ -227,7 +227,9 @@ def headline(cube: xr.Dataset) -> str:
     blocks = []
     for (density, n), group in rows.groupby(level=[0, 1], sort=False):
         here = tally.sel(density=density, n=n).sum()
-        notes = [f"{int(here[k]):,} {k.replace('_', ' ')}" for k in here if here[k] or k == "done"]
+        notes = [
+            f"{int(here[k]):,} {str(k).replace('_', ' ')}" for k in here if here[k] or k == "done"
+        ]
         lines = [["", *columns], *([key[-1], *row] for key, *row in group.itertuples())]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         body = ["  " + "  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]

@@ -87,7 +87,7 @@ class SNPFit:
         """The ends of the interval that holds ``confidence``, with equal mass either side."""
         share = np.asarray(confidence, dtype=float)
         if np.any((share < 0) | (share > 1)):
-            raise InputError(f"confidence must be from 0 to 1, not {confidence}")
+            raise InputError(f"confidence must be from 0 to 1, not {share}")
         return self.ppf((1 - share) / 2), self.isf((1 - share) / 2)
 
     def rvs(
@@ -129,7 +129,7 @@ class SNPFit:
         polynomial = _polynomial(self._series, z.ravel())
         root = np.hypot(polynomial, math.sqrt(FLOOR))
         pull = 2 * (polynomial / root) / root  # the derivative of log(P² + FLOOR) in P
-        slope = z.ravel() - pull * _polynomial(hermeder(self._series), z.ravel())
+        slope = z.ravel() - pull * _polynomial(hermeder(self._series).astype(float), z.ravel())
         along = pull[:, None] * (basis - np.outer(polynomial, self.theta / (1 - EPSILON)))
         scores = np.column_stack([slope / self.sigma, (z.ravel() * slope - 1) / self.sigma, along])
         return scores.reshape(*z.shape, self.K + 3)

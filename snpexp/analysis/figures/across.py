@@ -18,22 +18,20 @@ from snpexp.analysis.samples import LOSSES, pick
 @styled
 def selection_map(cube: xr.Dataset, density: str, axes: AxesLike = None) -> Figure:
     """Heat maps of how often each K is selected, by n, with a panel for each rule."""
-    shares = pick(summaries.selection_frequency(cube).estimate, "density", density)
+    study = _only(cube, density)
+    searched = samples.in_blocks(
+        study, ["loglik"], lambda b: b.loglik.notnull().any("replicate"), ["n"]
+    )
+    shares = summaries.selection_frequency(study).estimate.where(searched).isel(density=0)
     shares = shares.dropna("rule", how="all").dropna("n", how="all")
-    axes = panels([f"{density}: {rule}" for rule in shares.rule.values], axes, 4, height=1.9)
-    for ax, rule in zip(axes, shares.rule.values, strict=True):
+    axes = panels(list(shares.rule.values), axes, 4, height=1.9)
+    for ax, cells in zip(axes, shares.transpose("rule", "K", "n").values, strict=True):
+        edges = (np.arange(size + 1) - 0.5 for size in cells.shape[::-1])
         # The root keeps rare choices visible beside a sure one.
-        cells = shares.sel(rule=rule).transpose("K", "n")
-        image = ax.pcolormesh(
-            np.arange(cells.n.size + 1) - 0.5,
-            np.arange(cells.K.size + 1) - 0.5,
-            cells,
-            cmap="Blues",
-            norm=PowerNorm(0.5, 0, 1),
-        )
-        ax.set_title(rule)
-        ax.set_xticks(range(cells.n.size), cells.n.values, rotation=45 * (cells.n.size > 4))
-        ax.yaxis.get_major_locator().set_params(integer=True)
+        image = ax.pcolormesh(*edges, cells, cmap="Blues", norm=PowerNorm(0.5, 0, 1))
+        ax.patch.set(hatch="////", edgecolor="0.8", linewidth=0)  # shows where K was not searched
+        ax.set_xticks(range(shares.n.size), shares.n.values, rotation=45 * (shares.n.size > 3))
+        style.degree_axis(ax.yaxis)
     figure = finish(axes, "n", "selected K")
     figure.colorbar(image, ax=axes, label=f"share of samples, {style.text(density)}", aspect=30)
     return figure
@@ -42,8 +40,7 @@ def selection_map(cube: xr.Dataset, density: str, axes: AxesLike = None) -> Figu
 @styled
 def curve_bands(cube: xr.Dataset, density: str, axes: AxesLike = None) -> Figure:
     """The mean MSE, CVL and CVH by K, with bands from the 10% to the 90% quantile, for each n."""
-    pick(cube.m3, "density", density)
-    curves = summaries.mean_curves(cube.sel(density=[density]), (0.1, 0.9)).isel(density=0)
+    curves = summaries.mean_curves(_only(cube, density), (0.1, 0.9)).isel(density=0)
     sizes = curves.estimate.dropna("n", how="all").n.values
     axes = panels([f"{density}, n = {n:,}" for n in sizes], axes, columns=2, height=2.4)
     for ax, n in zip(axes, sizes, strict=True):
@@ -53,11 +50,12 @@ def curve_bands(cube: xr.Dataset, density: str, axes: AxesLike = None) -> Figure
                 low, high = curve.band.transpose("quantile", "K")
                 ax.plot(curve.K, curve.estimate, label=name.upper(), **look)
                 ax.fill_between(curve.K, low, high, color=look["color"], alpha=0.13, linewidth=0)
-        # CVL and CVH can be negative, so the scale turns linear below the least mean MSE.
-        floor = 10 ** np.ceil(np.log10(float(curves.estimate.sel(n=n, curve="mse").min())))
-        ax.set_yscale("symlog", linthresh=floor, linscale=1)
-        style.degree_axis(ax)
-    return finish(axes, "K", "mean, 10% to 90%")
+        # CVL and CVH can be negative, so the MSE alone sets the foot of the scale.
+        ax.set_yscale("log")
+        ax.set_ylim(bottom=0.7 * float(curves.band.sel(n=n, curve="mse").min()))
+        _plain_ticks(ax, "y")
+        style.degree_axis(ax.xaxis)
+    return finish(axes, "K", "MSE")
 
 
 @styled
@@ -129,11 +127,15 @@ def chiu_failure(cube: xr.Dataset, axes: AxesLike = None) -> Figure:
     shown = {"Chiu's rule": chiu, "Chiu's bandwidth": widths}
     if "silverman" in errors.estimator:
         shown["Silverman's rule"] = pick(errors, "estimator", "silverman")
-    axes = panels(list(shown), axes)
+    axes = panels(list(shown) if chiu.replicates.any() else [], axes, height=2.8)
     for ax, summary in zip(axes, shown.values(), strict=True):
         _lines(ax, summary, "density", cube.density.values)
         ax.set_ylabel("median nH" if summary is widths else "mean L1 error")
     return finish(axes, "n", "")
+
+
+def _only(cube: xr.Dataset, density: str) -> xr.Dataset:
+    return pick(cube, "density", density).expand_dims(density=[density])
 
 
 def _against_n(summary: xr.Dataset, estimators: Sequence[str], axes: AxesLike) -> list[Axes]:
@@ -151,8 +153,8 @@ def _lines(ax: Axes, summary: xr.Dataset, dim: str, labels: Sequence[str]) -> No
     for position, label in enumerate(labels):
         line = pick(summary, dim, label).dropna("n", subset=["estimate"])
         if line.n.size:
-            look = style.series(position) | {"label": style.text(label), "elinewidth": 0.6}
-            ax.errorbar(line.n, line.estimate, 2 * line.se.fillna(0), **look)
+            bars, look = 2 * line.se.fillna(0), style.series(position)
+            ax.errorbar(line.n, line.estimate, bars, label=style.text(label), **look)
     ax.set_yscale("log")
     _plain_ticks(ax, "y")
     style.size_axis(ax, list(summary.n.values))

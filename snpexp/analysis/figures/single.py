@@ -108,7 +108,7 @@ def own_data(x: FloatArray, selection: Selection, fit: SNPFit, axes: AxesLike = 
 
     if axes is None:
         figure = style.plt.figure(figsize=(style.WIDTH, 5.6), layout="constrained")
-        axes = figure.subplot_mosaic("ab;cc", height_ratios=[2, 3]).values()
+        axes = list(figure.subplot_mosaic("ab;cc", height_ratios=[2, 3]).values())
     titles = ["Information criteria", "Cross-validation", f"Density, n = {x.size:,}"]
     information, validation, density = panels(titles, axes)
     for ax, names in ((information, ["bic", "aic"]), (validation, ["cvl", "cvh"])):
@@ -163,4 +163,4 @@ def _mark_choices(ax: Axes, chosen: Mapping[str, float]) -> None:
             va="top",
             fontsize=7,
         )
-    style.degree_axis(ax)
+    style.degree_axis(ax.xaxis)

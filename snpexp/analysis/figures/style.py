@@ -1,13 +1,14 @@
 """One look for all figures. No series differs from another by its colour alone."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, cast
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
@@ -17,6 +18,7 @@ AxesLike = Axes | Iterable[Axes] | None
 
 WIDTH = 7.0  # inches: the text width of a journal page
 PANEL_HEIGHT = 2.1
+LEGEND_CHARACTERS = 120  # that fit across the width; a line's key takes about ten
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, VERMILION, GREEN, ORANGE, PURPLE, GREY = (
@@ -28,7 +30,7 @@ CURVES: dict[str, dict[str, Any]] = {
     "cvh": {"color": BLUE, "linestyle": "-."},
 }
 
-styled = plt.rc_context(
+styled: Any = plt.rc_context(
     {
         "font.size": 8,
         "axes.titlesize": 8.5,
@@ -88,20 +90,21 @@ def finish(axes: Sequence[Axes], xlabel: str, ylabel: str) -> Figure:
             ax.set_xlabel(xlabel)
         if ylabel and not any(bottom == y and left < x for left, bottom in places):
             ax.set_ylabel(ylabel)
-    lines: Mapping = {
+    lines = {
         label: handle
         for ax in axes
         for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)
     }
     if lines and figure.get_constrained_layout() and len(figure.axes) == len(axes):
-        figure.legend(lines.values(), lines, loc="outside lower center", ncols=min(len(lines), 5))
+        columns = max(1, LEGEND_CHARACTERS * len(lines) // sum(len(label) + 10 for label in lines))
+        figure.legend(lines.values(), lines, loc="outside lower center", ncols=columns)
     elif lines:
         axes[0].legend(lines.values(), lines)
     return figure
 
 
-def degree_axis(ax: Axes) -> None:
-    ax.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 4, 5, 10], min_n_ticks=1))
+def degree_axis(axis: Axis) -> None:
+    axis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 4, 5, 10], min_n_ticks=1))
 
 
 def size_axis(ax: Axes, sizes: Sequence[int]) -> None:
@@ -115,7 +118,9 @@ def size_axis(ax: Axes, sizes: Sequence[int]) -> None:
 def save(figure: Figure, *paths: str | Path) -> None:
     """Write ``figure`` to each path, in the format of its suffix, and close it."""
     with plt.rc_context({"pdf.fonttype": 42}):  # journals refuse Type 3 fonts
+        if engine := figure.get_layout_engine():  # laying out is half of the work: do it once
+            engine.execute(figure)
+            figure.set_layout_engine(None)
         for path in paths:
             figure.savefig(path, dpi=200)
-            figure.set_layout_engine("none")  # laying out is half of the work: do it once
     plt.close(figure)
