@@ -18,12 +18,13 @@ from numpy.typing import ArrayLike
 from snpexp.arrays import FloatArray, as_sample
 from snpexp.densities import Density
 from snpexp.densities.outline import explore, guarded
-from snpexp.densities.quadrature import NEGLIGIBLE, Mesh, integrate_kinked, mesh
+from snpexp.densities.quadrature import NEGLIGIBLE, Function, Mesh, integrate_kinked, mesh
 from snpexp.errors import InputError
 from snpexp.kernel.estimate import KernelDensity, SincEstimate
 from snpexp.snp.fitted import SNPFit
 
 KINK_ERROR = 3e-7  # allowed in one panel, relative to the whole loss
+LANDMARK_COUNTS = (16, 512, 16_384)  # sample points from which a user's estimate is explored
 ROUNDING = 1e-9  # a dip below zero that is smaller than this, relative to the peak, is noise
 
 
@@ -36,6 +37,19 @@ class Distances(NamedTuple):
     risk: float  # ∫f̂² − 2∫f̂f, the MSE less ∫f²
 
 
+class _Comparison(NamedTuple):
+    """A mesh on which both densities are smooth, and the estimate at its nodes."""
+
+    grid: Mesh
+    heights: FloatArray
+    signed: bool = False  # whether the estimate is negative anywhere
+    pole_risk: float = 0.0  # the part of the risk that the mesh misses
+
+    @property
+    def risk(self) -> float:
+        return self.grid.risk(self.heights) + self.pole_risk
+
+
 def distances(estimate: Any, truth: Density, sample: ArrayLike | None = None) -> Distances:
     """The losses of an SNP fit, a kernel estimate, a callable, or an object with ``pdf``.
 
@@ -44,25 +58,23 @@ def distances(estimate: Any, truth: Density, sample: ArrayLike | None = None) ->
     if isinstance(estimate, SincEstimate):  # signed, and not absolutely integrable
         risk = estimate.risk(truth) if math.isfinite(truth.m3) else math.nan
         return Distances(_mse(risk, truth), math.nan, math.nan, risk)
-    grid, heights, risk = _compare(estimate, truth, sample)
+    pair = _compare(estimate, truth, sample)
+    both = np.stack([pair.heights, pair.grid.truth])
     mass = truth.outline.table.integral()
 
-    def integral(integrand: Any) -> float:
-        size = grid.integral(integrand((heights, grid.truth))) + mass
-        tolerance = KINK_ERROR * abs(size) + NEGLIGIBLE
-        both = np.stack([heights, grid.truth])
-        return max(integrate_kinked(integrand, both, grid.widths, tolerance) + mass, 0.0)
+    def integral(term: Function) -> float:
+        tolerance = KINK_ERROR * abs(pair.grid.integral(term(both)) + mass) + NEGLIGIBLE
+        return max(integrate_kinked(term, both, pair.grid.widths, tolerance) + mass, 0.0)
 
-    signed = heights.min() < -ROUNDING * heights.max()
-    hellinger = math.nan if signed else math.sqrt(integral(_hellinger_term))
-    return Distances(_mse(risk, truth), integral(_l1_term), hellinger, risk)
+    hellinger = math.nan if pair.signed else math.sqrt(integral(_hellinger_term))
+    return Distances(_mse(pair.risk, truth), integral(_l1_term), hellinger, pair.risk)
 
 
 def mse(estimate: Any, truth: Density) -> float:
     """``distances(estimate, truth).mse`` alone, at a fraction of the cost."""
     if isinstance(estimate, SincEstimate):
         return distances(estimate, truth).mse
-    return _mse(_compare(estimate, truth, None)[2], truth)
+    return _mse(_compare(estimate, truth, None).risk, truth)
 
 
 def _mse(risk: float, truth: Density) -> float:
@@ -80,27 +92,25 @@ def _hellinger_term(both: FloatArray) -> FloatArray:
     return estimate - 2 * np.sqrt(np.maximum(estimate * truth, 0))
 
 
-def _compare(
-    estimate: Any, truth: Density, sample: ArrayLike | None
-) -> tuple[Mesh, FloatArray, float]:
-    """A mesh on which both densities are smooth, the estimate at its nodes, and the risk."""
+def _compare(estimate: Any, truth: Density, sample: ArrayLike | None) -> _Comparison:
     if isinstance(estimate, SNPFit):
         grid = _snp_mesh(estimate, truth)
-        heights = estimate.pdf(grid.nodes)
-        return grid, heights, grid.risk(heights)
+        return _Comparison(grid, estimate.pdf(grid.nodes))
     if isinstance(estimate, KernelDensity):
-        grid, heights = estimate.compare(truth)
-        return grid, heights, grid.risk(heights)
+        return _Comparison(*estimate.compare(truth))
     pdf = getattr(estimate, "pdf", estimate)
     if not callable(pdf):
         raise InputError(
             f"an estimate must be a function or have a pdf method, not be a {type(pdf).__name__}"
         )
-    draws = truth.rvs(1024, 0) if sample is None else as_sample(sample)
-    found = explore(guarded(pdf, draws), draws)
-    grid = mesh(truth.outline.table, found.table.edges)
-    heights = found.table(grid.nodes)
-    return grid, heights, grid.risk(heights) + sum(pole.variation for pole in found.poles)
+    x = np.sort(truth.rvs(1024, 0) if sample is None else as_sample(sample))
+    ranks = (np.linspace(0, x.size - 1, count).astype(int) for count in LANDMARK_COUNTS)
+    found = explore(guarded(pdf, x), (x[chosen] for chosen in ranks))
+    table = found.table
+    grid = mesh(truth.outline.table, table.edges)
+    signed = table.values.min() < -ROUNDING * table.values.max()
+    pole_risk = found.lost_product(found) - 2 * found.lost_product(truth.outline)
+    return _Comparison(grid, table(grid.nodes), signed, pole_risk)
 
 
 def _snp_mesh(fit: SNPFit, truth: Density) -> Mesh:
@@ -114,6 +124,6 @@ def _snp_mesh(fit: SNPFit, truth: Density) -> Mesh:
     return _lattice_mesh(truth, level, 2 * first, 2 * last)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=128)
 def _lattice_mesh(truth: Density, level: int, first: int, last: int) -> Mesh:
     return mesh(truth.outline.table, np.arange(first, last + 1) * 2 ** (level / 2))

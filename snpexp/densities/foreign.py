@@ -11,8 +11,10 @@ from snpexp.densities.base import Density, Size, number
 from snpexp.densities.outline import Outline, explore, guarded
 from snpexp.errors import InputError
 
-PILOT_DRAWS = 16_384  # they show where the mass is, down to a spike that holds a few in 10,000
+PILOT_DRAWS = 256  # few, since SciPy draws from some distributions by a root search
+LANDMARK_COUNTS = (32, 2048, 32_768)  # the last finds a spike that holds one draw in 10,000
 MASS_TOLERANCE = 1e-5
+MAX_CDF_GAP = 0.25  # a right sampler's pilot draws stray this far with probability 1e-13
 
 
 class ForeignDensity(Density):
@@ -21,7 +23,7 @@ class ForeignDensity(Density):
     def __init__(self, source: Any, name: str, parameters: dict[str, Any]) -> None:
         self.source, self.name, self.parameters = source, name, parameters
         try:
-            table = self.outline.table
+            self._check()
         except InputError:
             raise
         except Exception as error:
@@ -29,10 +31,6 @@ class ForeignDensity(Density):
                 f"{name} needs pdf(x) for an array x, and rvs(size, random_state), "
                 f"but calling them raised {type(error).__name__}: {error}"
             ) from error
-        if table.values.min() < -MASS_TOLERANCE * table.values.max():
-            raise InputError(f"the pdf of {name} is negative in places: {table.values.min():.3g}")
-        if not abs(table.integral() - 1) <= MASS_TOLERANCE:
-            raise InputError(f"the pdf of {name} must integrate to 1, not {table.integral():.6g}")
 
     def pdf(self, x: ArrayLike) -> FloatArray:
         x = np.asarray(x, dtype=float)
@@ -55,17 +53,27 @@ class ForeignDensity(Density):
         return np.asarray(draws, dtype=float).reshape(shape)[()]
 
     def _outline(self) -> Outline:
-        if not np.array_equal(self.rvs(8, 0), self.rvs(8, 0), equal_nan=True):
-            raise InputError(
-                f"the rvs of {self.name} must draw from the random_state that it is given, "
-                "or no sample could be drawn again"
-            )
-        draws = self.rvs(PILOT_DRAWS, 0)
-        if not np.isfinite(draws).all() or np.ptp(draws) == 0:
-            raise InputError(f"the draws of {self.name} must be finite and not all equal")
         support = getattr(self.source, "support", None)
         ends = np.array(support() if callable(support) else [], dtype=float)
-        return explore(guarded(self.source.pdf, draws), draws, ends[np.isfinite(ends)])
+        tries = (self.rvs(count, 0) for count in LANDMARK_COUNTS)
+        return explore(guarded(self.source.pdf, self.rvs(8, 0)), tries, ends[np.isfinite(ends)])
+
+    def _check(self) -> None:
+        name, draws = self.name, np.sort(self.rvs(PILOT_DRAWS, 0))
+        if not np.isfinite(draws).all() or draws[0] == draws[-1]:
+            raise InputError(f"the draws of {name} must be finite and not all equal")
+        if not np.array_equal(self.rvs(8, 0), self.rvs(8, 0)):
+            raise InputError(
+                f"the rvs of {name} must draw from the random_state that it is given, "
+                "or no sample could be drawn again"
+            )
+        table = self.outline.table
+        if table.values.min() < -MASS_TOLERANCE * table.values.max():
+            raise InputError(f"the pdf of {name} is negative in places: {table.values.min():.3g}")
+        if not abs(table.integral() - 1) <= MASS_TOLERANCE:
+            raise InputError(f"the pdf of {name} must integrate to 1, not {table.integral():.6g}")
+        if np.abs(self.outline.cdf(draws) - np.linspace(0, 1, draws.size)).max() > MAX_CDF_GAP:
+            raise InputError(f"the draws of {name} do not follow its pdf")
 
 
 def as_density(source: Any) -> Density:

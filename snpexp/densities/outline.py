@@ -1,6 +1,6 @@
 """Find where a density has its mass, tails and poles, and tabulate it there."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,10 +12,9 @@ from snpexp.densities.quadrature import NEGLIGIBLE, Function, Piecewise, nodes, 
 from snpexp.errors import InputError
 
 GROWTH = 4.0  # of the panels that run into a tail or a pole; a power law is smooth on each
-MAX_TAIL_PANELS = 200
+MAX_TAIL_PANELS = 120
 WEAKEST_POLE = 0.05  # a lower power needs no care
-LANDMARK_COUNTS = (16, 512, 16_384)  # quantiles that start the first, second and last try
-SAME_MASS = 1e-9
+SAME_MASS = 1e-7  # less than the share of one point in the largest sample
 
 
 class Pole(NamedTuple):
@@ -30,12 +29,18 @@ class Pole(NamedTuple):
     def mean_height(self) -> float:
         return self.height / (1 - self.power)
 
-    @property
-    def variation(self) -> float:
-        """∫(f − mean_height)² over the reach."""
-        if self.power > 0.5 - 1e-4:  # the margin covers the error of a measured power
+    def lost_product(self, other: "Pole") -> float:
+        """What flattening this pole of f, and the ``other`` of g, takes from ∫fg."""
+        if self.at != other.at or (self.reach < 0) != (other.reach < 0):
+            return 0.0
+        p, q = self.power, other.power
+        if p + q > 1 - 2e-4:  # the margin covers the error of measured powers
             return np.inf
-        return abs(self.reach) * (self.height**2 / (1 - 2 * self.power) - self.mean_height**2)
+        reach = max(self.reach, other.reach, key=abs)
+        heights = (
+            self.height * (self.reach / reach) ** p * other.height * (other.reach / reach) ** q
+        )
+        return abs(reach) * heights * (1 / (1 - p - q) - 1 / ((1 - p) * (1 - q)))
 
     def share(self, x: FloatArray) -> FloatArray:
         """How far each ``x`` lies along the reach, from 0 to 1."""
@@ -52,7 +57,11 @@ class Outline:
     @property
     def square(self) -> float:
         """∫f², which may be infinite."""
-        return self.table.integral(2) + sum(pole.variation for pole in self.poles)
+        return self.table.integral(2) + self.lost_product(self)
+
+    def lost_product(self, other: "Outline") -> float:
+        """What the tables miss of ∫fg, at the poles that f and g have in common."""
+        return float(sum(mine.lost_product(its) for mine in self.poles for its in other.poles))
 
     def cdf(self, x: ArrayLike) -> FloatArray:
         x = np.asarray(x, dtype=float)
@@ -63,35 +72,33 @@ class Outline:
         return np.where(x >= self.table.edges[-1], 1.0, np.clip(below, 0, 1))[()]
 
 
-def outline(pdf: Function, landmarks: FloatArray) -> Outline:
-    """Tabulate ``pdf``, given points close enough that no peak hides between two of them."""
-    landmarks = np.unique(landmarks)
-    scale = float(np.subtract(*np.quantile(landmarks, [0.75, 0.25])))
+def outline(pdf: Function, landmarks: FloatArray, ends: ArrayLike = ()) -> Outline:
+    """Tabulate ``pdf``, given landmarks so close that no peak hides between two of them.
+
+    ``ends`` are the finite ends of its support, where known.
+    """
+    landmarks = np.union1d(landmarks, ends)
+    low, lower, upper, high = np.quantile(landmarks, [0, 0.25, 0.75, 1])
+    scale = upper - lower
     edges = np.concatenate(
-        [_tail(pdf, landmarks[0], -scale), landmarks, _tail(pdf, landmarks[-1], scale)]
+        [_tail(pdf, low, low - upper), landmarks, _tail(pdf, high, high - lower)]
     )
     edges = np.union1d(edges, [0.0] if edges.min() < 0 < edges.max() else [])
-    # Floats crowd at 0, where halving would never end. Elsewhere it ends at the pole.
-    poles = _poles(pdf, np.zeros(1), scale)
+    # Floats crowd at 0, where halving would never end. Elsewhere it ends beside the pole.
+    poles = _add_poles((), pdf, np.append(ends, 0.0), scale)
     table = _tabulate_flattened(pdf, edges, poles, scale)
-    if more := _poles(pdf, _pinpoints(table), scale):
-        poles += more
-        table = _tabulate_flattened(pdf, edges, poles, scale)
+    if (more := _add_poles(poles, pdf, _pinpoints(table), scale)) != poles:
+        return Outline(_tabulate_flattened(pdf, edges, more, scale), more)
     return Outline(table, poles)
 
 
-def explore(pdf: Function, draws: FloatArray, ends: ArrayLike = ()) -> Outline:
-    """Tabulate an unknown ``pdf`` from ever more quantiles of ``draws``, until no mass is missing.
-
-    ``ends`` are those of its support, where known.
-    """
-    draws = np.sort(draws)
+def explore(pdf: Function, tries: Iterable[FloatArray], ends: ArrayLike = ()) -> Outline:
+    """Tabulate an unknown ``pdf`` from ever denser landmarks, until its mass is 1 or stays put."""
     masses = [1.0]
-    for count in LANDMARK_COUNTS:
-        ranks = np.linspace(0, draws.size - 1, count + 1).round().astype(int)
-        found = outline(pdf, np.append(draws[ranks], ends))
+    for landmarks in tries:
+        found = outline(pdf, landmarks, ends)
         mass = found.table.integral()
-        if count >= draws.size or np.isclose(mass, masses, rtol=0, atol=SAME_MASS).any():
+        if np.isclose(mass, masses, rtol=0, atol=SAME_MASS).any():
             break
         masses.append(mass)
     return found
@@ -113,7 +120,7 @@ def guarded(pdf: Callable[[FloatArray], Any], draws: FloatArray) -> Function:
             )
         return values.ravel()
 
-    probes = draws[:: max(1, draws.size // 64)]
+    probes = draws[:: max(1, draws.size // 32)]
     if (undefined := np.isnan(heights(probes))).any():
         raise InputError(f"the pdf is NaN at {probes[undefined][0]:g}")
     return lambda x: np.nan_to_num(heights(x), nan=0.0, posinf=0.0, neginf=0.0)
@@ -124,35 +131,43 @@ def _tail(pdf: Function, start: float, step: float) -> FloatArray:
     distances = step * GROWTH ** np.arange(-1, MAX_TAIL_PANELS)
     for count in range(1, distances.size):
         last = distances[count - 1 : count + 1]
-        if np.abs(pdf(start + last) * last).max() < NEGLIGIBLE:
+        mass = np.abs(pdf(start + last) * last).max()
+        if mass < NEGLIGIBLE:
             break
+    if mass > SAME_MASS:
+        raise InputError("the pdf does not fall off in its tails, so it cannot integrate to 1")
     return start + distances[:count]
 
 
 def _pinpoints(table: Piecewise) -> FloatArray:
-    """The highest node in each run of panels that halving has brought down to rounding error."""
+    """The nodes that tower over a panel which halving has brought down to rounding error."""
     left, right = table.edges[:-1], table.edges[1:]
-    narrow = np.flatnonzero(right - left < 1e3 * np.spacing(np.abs(left)))
-    peaks = []
-    for run in np.split(narrow, np.flatnonzero(np.diff(narrow) > 1) + 1) if narrow.size else []:
-        peak = nodes(left[run], right[run]).flat[table.values[run].argmax()]
-        peaks.append(table.edges[np.abs(table.edges - peak).argmin()])
-    return np.array(peaks)
+    narrow = right - left < 1e3 * np.spacing(np.abs(left))
+    points, values = nodes(left[narrow], right[narrow]).ravel(), table.values[narrow].ravel()
+    order = np.argsort(-values, kind="stable")
+    # A pole towers over the point a little way off, on both sides. A jump does so on one.
+    aside = 1e6 * np.spacing(np.abs(points))
+    towering = values > 2 * np.maximum(table(points - aside), table(points + aside))
+    return points[order][towering[order]]
 
 
-def _poles(pdf: Function, candidates: FloatArray, scale: float) -> tuple[Pole, ...]:
-    """The sides of ``candidates`` on which ``pdf`` grows like a power."""
-    if not candidates.size:
-        return ()
-    at = np.repeat(candidates, 2)
-    # Midway, in logarithms, between the rounding of x and the scale on which the power law bends.
-    reach = np.sqrt(np.maximum(np.spacing(np.abs(at)) / scale, 1e-40)) * scale
-    reach = (at + reach * np.tile([-1, 1], candidates.size)) - at
-    near, far = pdf(at + reach), pdf(at + 2 * reach)
-    with np.errstate(all="ignore"):
-        power = np.log2(near / far)
-    sides = map(Pole, at, reach, near, power)
-    return tuple(side for side in sides if WEAKEST_POLE < side.power < 1)
+def _add_poles(
+    poles: tuple[Pole, ...], pdf: Function, candidates: FloatArray, scale: float
+) -> tuple[Pole, ...]:
+    """Add each side of a new candidate on which ``pdf`` grows like a power."""
+    seen = [pole.at for pole in poles]
+    for at in candidates:
+        # Midway, in logarithms, between the rounding of x and the scale on which the law bends.
+        distance = np.sqrt(max(np.spacing(abs(at)) / scale, 1e-40)) * scale
+        if any(abs(at - other) < 4 * distance for other in seen):
+            continue
+        seen.append(at)
+        reach = (at + np.array([-distance, distance])) - at
+        near, far = pdf(at + reach), pdf(at + 2 * reach)
+        with np.errstate(all="ignore"):
+            sides = map(Pole, (at, at), reach, near, np.log2(near / far))
+        poles += tuple(side for side in sides if WEAKEST_POLE < side.power < 1)
+    return poles
 
 
 def _tabulate_flattened(

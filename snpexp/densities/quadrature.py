@@ -22,7 +22,8 @@ ORDER = 24  # nodes a panel: they interpolate three waves, and integrate six, to
 RELATIVE_ERROR = 1e-8  # of a panel's last terms; the error of its integral is about the square
 NEGLIGIBLE = 1e-14  # an area that does not count, where the whole is near 1
 MAX_HALVINGS = 200
-MAX_ROUGH_PANELS = 1 << 15  # more than this at once is noise, which no halving would cure
+BATCH = 256  # panels that are refined together, few enough to stay in the cache
+MAX_ROUGH_PANELS = 1 << 15  # more than this at once is noise, so the tolerance gives way
 
 NODES = np.concatenate([[-1], roots_jacobi(ORDER - 2, 1, 1)[0], [1]])
 _POLYNOMIALS = legendre.legvander(NODES, ORDER - 1)
@@ -111,14 +112,15 @@ def mesh(truth: Piecewise, edges: FloatArray) -> Mesh:
 def tabulate(function: Function, edges: FloatArray) -> Piecewise:
     """Halve the panels between ``edges`` until a polynomial matches ``function`` on each."""
     left, right = edges[:-1], edges[1:]
-    starts, tables = [], []
+    starts, tables, tolerance = [], [], RELATIVE_ERROR
     for halvings in range(MAX_HALVINGS + 1):
         values = function(nodes(left, right).ravel()).reshape(-1, ORDER)
-        excess = _roughness(values) - RELATIVE_ERROR * (np.abs(values) @ WEIGHTS)
         rounding = 4 * _ulp(left, right) * np.ptp(values, axis=1)  # from that of the nodes
-        rough = excess * (right - left) > NEGLIGIBLE + rounding
-        if halvings == MAX_HALVINGS or rough.sum() > MAX_ROUGH_PANELS:
-            rough[:] = False
+        error = _roughness(values) * (right - left) - rounding - NEGLIGIBLE
+        area = np.abs(values) @ WEIGHTS * (right - left)
+        while np.count_nonzero(error > tolerance * area) > MAX_ROUGH_PANELS:
+            tolerance *= 4
+        rough = (error > tolerance * area) & (halvings < MAX_HALVINGS)
         starts.append(left[~rough])
         tables.append(values[~rough])
         if not rough.any():
@@ -135,16 +137,20 @@ def integrate_kinked(
 ) -> float:
     """Integrate a function with kinks, such as |f − g|, of functions that are smooth on each panel.
 
-    ``values`` has shape (function, panel, node), and ``combine`` removes its first axis. A panel
-    whose error may pass ``tolerance`` is quartered by interpolation, with no new evaluations.
+    ``values`` has shape (function, panel, node), and ``combine`` removes its first axis. Panels are
+    quartered by interpolation, with no new evaluations: once each, since two kinks can hide between
+    neighbouring nodes, and again while their error may pass ``tolerance``.
     """
     total = 0.0
-    while widths.size:
-        heights = combine(values)
-        rough = _roughness(heights) * widths > tolerance
-        total += np.sum(widths * (heights @ WEIGHTS), where=~rough)
-        values = (values[:, rough] @ _TO_QUARTERS).reshape(len(values), -1, ORDER)
-        widths = np.repeat(widths[rough] / 4, 4)
+    for first in range(0, widths.size, BATCH):
+        part, width = values[:, first : first + BATCH], widths[first : first + BATCH]
+        while width.size:
+            part = (part @ _TO_QUARTERS).reshape(len(values), -1, ORDER)
+            width = np.repeat(width / 4, 4)
+            heights = combine(part)
+            rough = _roughness(heights) * width > tolerance
+            total += np.sum(width * (heights @ WEIGHTS), where=~rough)
+            part, width = part[:, rough], width[rough]
     return float(total)
 
 

@@ -15,6 +15,7 @@ BLOCK = 1 << 17  # frequencies in one transform
 ZOOM_CELLS = 4096  # into which a doubtful stretch is cut, at least 16 for each of its own cells
 CROSSING_ERROR = 1e-11
 MAX_CELLS = 1 << 28  # some 20 s of search; gamma_difference(a=0.1) at n = 10,000 needs 2^23
+MAX_CELLS_WITH_ATOM = 1 << 23  # where ties alone pass the level, only chance can cancel them
 PANEL_TURN = 32  # radians that the fastest wave may turn across one panel of an integral
 
 
@@ -43,11 +44,10 @@ def first_crossing(x: FloatArray, level: float) -> float:
     blame = f"{atom:,} of the {x.size:,} values are equal"
     if 2 * atom / x.size - 1 > level:
         raise NoCrossing(f"at any t, because {blame}")
-    # By Hoeffding's inequality, the other points will not cancel such an atom by chance.
-    hopeless = max(atom - level * x.size, 0) ** 2 > 50 * (np.sum(counts**2) - atom**2)
-    search = _Search(x - np.median(x), level, MAX_CELLS // (256 if hopeless else 1))
+    budget = MAX_CELLS_WITH_ATOM if atom > max(1, level * x.size) else MAX_CELLS
+    search = _Search(x - np.median(x), level, budget + 64 * x.size)
 
-    step = 1 / np.quantile(np.abs(search.x[search.x != 0]), 0.5)
+    step = 1 / np.median(np.abs(search.x[search.x != 0]))
     while search.split(step)[1] > level / 2:
         step /= math.sqrt(2)
     start, cells = 0.0, ZOOM_CELLS
@@ -79,7 +79,7 @@ class _Search:
         if step * cells < CROSSING_ERROR * start:
             return start
         self.budget -= cells + 2 * self.x.size
-        if self.budget < -64 * self.x.size:
+        if self.budget < 0:
             raise NoCrossing(f"up to t = {start:.3g}, where the search gives up")
         near, slack = self.split(step)
         phases = np.exp(1j * (start + step * (cells // 2)) * near) / self.x.size

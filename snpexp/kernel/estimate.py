@@ -16,7 +16,8 @@ from snpexp.kernel.characteristic import band_sum, transform, unit_rule
 TERMS = 20  # of the series for a box one bandwidth wide: the error is below 1e-15 of the peak
 DROP = 37  # a box counts while its kernel is within exp(−DROP) of the nearest box's
 PANEL = 5  # bandwidths across a panel of the quadrature
-SINC_WINDOW = 1 << 15  # bandwidths from the median, beyond which the truth counts as smooth
+SINC_PANEL = 16  # the same for the sinc kernel, whose wave is 2π bandwidths long
+SINC_WINDOW = 1 << 15  # bandwidths from the median; beyond, sinc smoothing leaves f as it is
 
 
 class KernelDensity(Density):
@@ -73,16 +74,18 @@ class SincEstimate:
 
     def risk(self, truth: Density) -> float:
         """∫f̂² − 2∫f̂f, by Parseval's identity."""
-        h, n, centre = self.bandwidth, self.x.size, np.median(self.x)
+        h, n, centre = self.bandwidth, self.x.size, np.quantile(self.x, 0.5, method="lower")
         table = truth.outline.table
         u = (self.x - centre) / h
-        low, high = np.clip((table.edges[[0, -1]] - centre) / h, -SINC_WINDOW, SINC_WINDOW)
-        grid = mesh(table, centre + h * np.linspace(low, high, 2 + int((high - low) / 16)))
+        near = u[np.abs(u) < SINC_WINDOW]
+        ends = np.append((table.edges[[0, -1]] - centre) / h, near).clip(-SINC_WINDOW, SINC_WINDOW)
+        span = np.ptp(ends)
+        edges = np.linspace(ends.min(), ends.max(), 2 + int(span / SINC_PANEL))
+        grid = mesh(table, centre + h * edges)
         v, masses = (grid.nodes.ravel() - centre) / h, (grid.weights * grid.truth).ravel()
-        near = np.abs(u) < SINC_WINDOW
-        cross = math.pi * h * table(self.x[~near]).sum()
-        for t, weights in unit_rule(max(high - u[near].min(), u[near].max() - low)):
-            product = transform(u[near], np.ones(near.sum()), t) * transform(v, masses, t).conj()
+        cross = math.pi * h * table(self.x[np.abs(u) >= SINC_WINDOW]).sum()
+        for t, weights in unit_rule(span):
+            product = transform(near, np.ones(near.size), t) * transform(v, masses, t).conj()
             cross += np.sum(weights * product.real)
         return float(band_sum(u, 0) / n**2 - 2 * cross / n) / (math.pi * h)
 
