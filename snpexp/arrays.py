@@ -30,7 +30,7 @@ def as_sample(values: ArrayLike, least: int = 2) -> FloatArray:
         raise InputError(f"the data must hold {least} to {MAX_POINTS:,} points, not {x.size:,}")
     if (bad := np.flatnonzero(~np.isfinite(x))).size:
         raise InputError(
-            f"the data hold NaN or infinite values: {bad.size:,} of them, the first at index {bad[0]}"
+            f"the data hold NaN or infinite values ({bad.size:,}), the first at index {bad[0]}"
         )
     low, high = x.min(), x.max()
     if low == high:

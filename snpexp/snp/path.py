@@ -1,0 +1,102 @@
+"""Maximum likelihood SNP fits: the public entry points."""
+
+import math
+from collections.abc import Iterator
+from itertools import islice
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from snpexp.arrays import FloatArray, as_sample
+from snpexp.errors import InputError, unknown, whole_number
+from snpexp.snp.compress import tabulate
+from snpexp.snp.fitted import SNPFit
+from snpexp.snp.hermite import MAX_DEGREE
+from snpexp.snp.likelihood import across_lanes
+from snpexp.snp.newton import climb
+from snpexp.snp.pool import padded
+from snpexp.snp.search import Finalists, search
+
+Search = Literal["default", "thorough"]
+EFFORTS = {"default": [1], "thorough": [1, 11]}  # with the default inside it, thorough is no worse
+
+TOLERANCE = 1e-16  # the gain for each point at which the last climb stops
+FLAT = 1e-6  # a fit has converged if Newton's step gains less, and no curvature is below minus this
+
+
+class Solution(NamedTuple):
+    """A fit, and the rival maxima in standard units that the fast leave-one-out needs."""
+
+    fit: SNPFit
+    point: FloatArray
+    finalists: Finalists
+
+
+def fit(x: ArrayLike, K: int, *, search: Search = "default") -> SNPFit:
+    """The SNP density of degree ``K`` that maximises the likelihood of the sample ``x``."""
+    return _checked_path(x, "K", K, search)[-1]
+
+
+def fit_path(x: ArrayLike, max_K: int = 24, *, search: Search = "default") -> list[SNPFit]:
+    """The fits of degree 0 to ``max_K``. None depends on ``max_K`` or on the order of ``x``.
+
+    ``search="thorough"`` spends about ten times the effort, and never finds a lower likelihood.
+    """
+    return _checked_path(x, "max_K", max_K, search)
+
+
+def bearable_degree(n: int) -> int:
+    """The highest K for which the K + 2 parameters are at most half of ``n`` points."""
+    return min(MAX_DEGREE, n // 2 - 2)
+
+
+def standardise(x: FloatArray) -> tuple[FloatArray, float, float]:
+    """The sorted sample with mean 0 and variance 1, and the mean and deviation that it had."""
+    x = np.sort(x)
+    mean, deviation = float(x.mean()), float(x.std())
+    return (x - mean) / deviation, mean, deviation
+
+
+def solutions(x: FloatArray, kind: Search) -> Iterator[Solution]:
+    """The solutions at K = 0, 1, 2, …, each polished on every point of the sample."""
+    paths = [_polished(x, effort) for effort in EFFORTS[kind]]
+    return (max(rivals, key=lambda rival: rival.fit.loglik) for rivals in zip(*paths, strict=True))
+
+
+def _polished(x: FloatArray, effort: int) -> Iterator[Solution]:
+    y, mean, deviation = standardise(x)
+    data = across_lanes(y)
+
+    def polish(point: FloatArray, finalists: Finalists, floor: float) -> Solution:
+        value, gain, curvature = climb(data, True, point, TOLERANCE * y.size, math.inf, 0.0)[0]
+        theta, (mu, sigma) = point[0, :-2], point[0, -2:]
+        fit = SNPFit(
+            mu=float(mean + deviation * mu),
+            sigma=float(deviation * sigma),
+            theta=theta * math.copysign(1, theta[0]),
+            loglik=max(float(value) - y.size * math.log(deviation), floor),
+            converged=bool(gain < FLAT and curvature > -FLAT),
+        )
+        return Solution(fit, point[0], finalists)
+
+    last = None
+    for finalists in search(tabulate(y), effort):
+        solution = polish(finalists.points[:1].copy(), finalists, -math.inf)
+        if last is not None and solution.fit.loglik < last.fit.loglik:
+            # The fit below belongs to this degree too. Its floor only absorbs rounding errors.
+            solution = polish(padded(last.point), finalists, last.fit.loglik)
+        yield (last := solution)
+
+
+def _checked_path(x: ArrayLike, name: str, degree: int, kind: Search) -> list[SNPFit]:
+    degree = whole_number(name, degree, 0, MAX_DEGREE)
+    if kind not in get_args(Search):
+        raise unknown("search", kind, get_args(Search))
+    sample = as_sample(x, least=4)
+    if degree > bearable_degree(sample.size):
+        raise InputError(
+            f"{name} = {degree} needs at least {2 * degree + 4} points, twice its parameters; "
+            f"{sample.size} points bear {name} = {bearable_degree(sample.size)} at most"
+        )
+    return [solution.fit for solution in islice(solutions(sample, kind), degree + 1)]
