@@ -32,10 +32,9 @@ DASK_SETTINGS = {
     "distributed.admin.system-monitor.interval": "10s",
     "distributed.admin.tick.interval": "1s",
     "distributed.scheduler.active-memory-manager.start": False,
-    # Dask's 64 kB makes malloc hand each large NumPy temporary back to the system.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 1 << 27,
-    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 1 << 25,
 }
+# Dask's own threshold of 64 kB makes malloc hand each large NumPy temporary back to the system.
+WORKER_ENVIRONMENT = {"MALLOC_TRIM_THRESHOLD_": 1 << 27, "MALLOC_MMAP_THRESHOLD_": 1 << 25}
 
 
 class Cluster:
@@ -57,7 +56,10 @@ class Cluster:
 def quiet_dask() -> Iterator[None]:
     logger = logging.getLogger("distributed")
     level = logger.level
-    with dask.config.set(DASK_SETTINGS), warnings.catch_warnings():
+    spawning = {
+        f"distributed.nanny.pre-spawn-environ.{k}": v for k, v in WORKER_ENVIRONMENT.items()
+    }
+    with dask.config.set(DASK_SETTINGS | spawning), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="distributed")
         logger.setLevel(logging.CRITICAL + 1)
         try:

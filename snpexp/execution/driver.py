@@ -12,12 +12,16 @@ from distributed import Client
 
 from snpexp.densities import density
 from snpexp.errors import InputError, unknown, whole_number
+from snpexp.execution import submission
 from snpexp.execution.clusters import Cluster, existing_cluster, local_cluster
+from snpexp.execution.jobs import job_cluster
 from snpexp.execution.loop import deferred_interrupts, execute
 from snpexp.execution.progress import note
+from snpexp.execution.queues import read_queue
 from snpexp.execution.tasks import Grouping, Lot, lots
 from snpexp.store import open_results, parts
-from snpexp.store.writer import Writer, writing
+from snpexp.store.ledger import Ledger
+from snpexp.store.writer import Writer, admit, writing
 from snpexp.study.design import Study, Truth
 from snpexp.study.experiment import Experiment, read_study
 from snpexp.study.manifest import Cell, Manifest
@@ -64,7 +68,7 @@ def run(
     """
     if tasks not in get_args(Grouping):
         raise unknown("tasks", tasks, get_args(Grouping))
-    launch = _launcher(workers, client, scheduler, cluster)
+    launch = launcher(workers, client, scheduler, cluster)
     study = read_study(experiment, **keys)
     recompute = [recompute] if isinstance(recompute, str) else recompute
     if store is None and (experiment is None or isinstance(experiment, Mapping)):
@@ -72,7 +76,8 @@ def run(
             complete(study, Path(folder, "cube.zarr"), launch, tasks)
             return open_results(Path(folder, "cube.zarr")).load()
     path = store_path(experiment, store)
-    complete(study, path, launch, tasks, retry_failed, recompute)
+    if faults := complete(study, path, launch, tasks, retry_failed, recompute).faults():
+        note(f"{faults:,} cells failed; snpexp.store.failures({str(path)!r}) says why")
     cube = open_results(path)
     return cube.load() if cube.nbytes <= LOADED_BYTES else cube
 
@@ -81,7 +86,7 @@ def store_path(experiment: Any, store: PathLike | None) -> Path:
     return Path(store).expanduser() if store else Path("results", f"{Path(experiment).stem}.zarr")
 
 
-def _launcher(
+def launcher(
     workers: int | None, client: Client | None, scheduler: str | None, cluster: PathLike | None
 ) -> Launcher:
     places = {"workers": workers, "client": client, "scheduler": scheduler, "cluster": cluster}
@@ -94,9 +99,6 @@ def _launcher(
     if scheduler is not None:
         return lambda: existing_cluster(scheduler)
     if cluster is not None:
-        from snpexp.execution.jobs import job_cluster
-        from snpexp.execution.queues import read_queue
-
         queue = read_queue(Path(cluster))
         return lambda: job_cluster(queue)
     if workers is not None:
@@ -109,8 +111,11 @@ def prepared(
     study: Study, path: Path, retry_failed: bool = False, recompute: Collection[str] = ()
 ) -> Iterator[Writer]:
     """The store, locked, checked, and grown to hold ``study``."""
+    for label in set(recompute) - {*study.truths, *study.baselines}:
+        raise unknown("density or baseline", label, [*study.truths, *study.baselines])
     with writing(path, Manifest.of(study)) as writer:
-        manifest = writer.admit(study, recompute)
+        submission.refuse_if_queued(path, arrays_only=True)
+        manifest = admit(writer.ledger, study, recompute)
         parts.collect(writer)
         writer.reshape(manifest, recompute, retry_failed)
         if writer.repaired:
@@ -125,13 +130,14 @@ def complete(
     grouping: Grouping,
     retry_failed: bool = False,
     recompute: Collection[str] = (),
-) -> None:
+) -> Ledger:
     with prepared(study, path, retry_failed, recompute) as writer:
         if not lots(writer.ledger):
             note(f"{path} has everything already")
         # More than one pass only if chunks are damaged while the run is under way.
         while todo := lots(writer.ledger):
             compute(study, todo, launch, grouping, writer.write)
+    return writer.ledger
 
 
 def compute(

@@ -13,10 +13,10 @@ from queue import Empty, SimpleQueue
 
 from distributed import Client, Future, KilledWorker
 
-from snpexp.execution import worker
 from snpexp.execution.clusters import Cluster
 from snpexp.execution.progress import Progress
 from snpexp.execution.tasks import Graph, Grouping, Lot, Report, Task
+from snpexp.execution.worker import compute, release
 from snpexp.study.design import Study
 from snpexp.study.sample import Results
 
@@ -66,8 +66,8 @@ class Flight:
     def submit(self, task: Task) -> None:
         losses = self.losses[str(task)]
         key = f"{task}-{self.token}" + f"-retry{losses}" * bool(losses)
-        arguments = worker.release(), self.study, pickle.dumps(task), losses > 0
-        future = self.client.submit(worker.compute, *arguments, key=key)
+        arguments = release(), self.study, pickle.dumps(task), losses > 0
+        future = self.client.submit(compute, *arguments, key=key)
         self.futures[future] = task
         self.client.loop.add_callback(self._fetch, future)
 

@@ -17,10 +17,17 @@ def append(path: Path, records: Iterable[Any]) -> None:
             file.write(b"".join(b"\n%08x %s" % (zlib.crc32(line), line) for line in lines))
 
 
-def read(path: Path) -> Iterator[Any]:
+def scan(path: Path, offset: int = 0) -> Iterator[tuple[int, Any]]:
+    """The sound records from byte ``offset`` on, each with its own offset."""
     if path.exists():
         with path.open("rb") as file:
+            file.seek(offset)
             for line in file:
                 checksum, _, text = line.rstrip().partition(b" ")
                 if text and checksum == b"%08x" % zlib.crc32(text):
-                    yield json.loads(text)
+                    yield offset, json.loads(text)
+                offset += len(line)
+
+
+def read(path: Path) -> Iterator[Any]:
+    return (record for _, record in scan(path))

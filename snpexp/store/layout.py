@@ -32,7 +32,7 @@ LIBRARIES = ("numpy", "scipy", "numba", "dask", "xarray", "zarr")
 
 # Replicates in a chunk. The most keeps 10⁶ samples under 10,000 files, the least lets a small
 # study grow in place, and the bytes bound the cost of rewriting a chunk as results arrive.
-LEAST_ROWS, MOST_ROWS, CHUNK_BYTES = 128, 8192, 4 << 20
+LEAST_ROWS, MOST_ROWS, CHUNK_BYTES = 128, 8192, 8 << 20
 
 
 class Layout:

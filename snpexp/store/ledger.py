@@ -9,7 +9,7 @@ from google_crc32c import value as crc32c
 
 from snpexp.store.layout import Layout
 from snpexp.study.manifest import Cell
-from snpexp.study.schema import SNP, STATUSES, Status, owns
+from snpexp.study.schema import FAULTS, SNP, STATUSES, Status, owns
 
 
 def intact(chunk: Path) -> bool:
@@ -93,6 +93,18 @@ class Ledger:
         return np.reshape(
             [self.sample_status(*cell) for cell in self.cells()], self.codes.shape[:3]
         )
+
+    def counts(self, d: int, i: int) -> tuple[int, int, int]:
+        """A cell's done, pending and failed samples. Pending are those that a run would do."""
+        status = self.sample_status(d, i)
+        kinds = status == Status.DONE, self.todo(d, i).any(axis=1), status > Status.DONE
+        done, pending, failed = (int(samples.sum()) for samples in kinds)
+        return done, pending, failed
+
+    def faults(self) -> int:
+        """How many of the (sample, estimator) pairs that the experiment file lists have failed."""
+        failed = (self.asked(*cell) & np.isin(self.codes[cell], FAULTS) for cell in self.cells())
+        return sum(int(pairs.sum()) for pairs in failed)
 
     def cell(self, d: int, i: int) -> Cell:
         density, n = list(self.manifest.densities)[d], self.manifest.n[i]

@@ -1,8 +1,8 @@
 """Results that the tasks of an array job leave in the store, each in a file of its own."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from snpexp.study.manifest import Manifest
 from snpexp.study.own import digest
 from snpexp.study.sample import Results
 
-RECORDS_AT_ONCE = 2000  # a record is about a second of work, and at most a few MB
+BATCH_BYTES = 1 << 26  # of results that are collected in one write
 
 
 def part_file(store: Path, manifest: Manifest, name: str) -> Path:
@@ -21,23 +21,42 @@ def part_file(store: Path, manifest: Manifest, name: str) -> Path:
     return store / RECORDS / f"{digest(manifest.to_json())}-{name}.part"
 
 
+def waiting_parts(store: Path, manifest: Manifest) -> list[Path]:
+    return sorted((store / RECORDS).glob(part_file(store, manifest, "*").name))
+
+
 def write_part(part: Path, batch: Iterable[Results]) -> None:
     journal.append(part, batch)
 
 
 def read_part(part: Path) -> Iterator[Results]:
-    for density, n, estimator, replicates, statuses, values, messages in journal.read(part):
-        arrays = {name: np.array(rows, float) for name, rows in values.items()}
-        yield Results(
-            density, n, estimator, np.array(replicates), np.array(statuses), arrays, messages
-        )
+    return map(_results, journal.read(part))
+
+
+def _results(record: list[Any]) -> Results:
+    density, n, estimator, replicates, statuses, values, messages = record
+    arrays = {name: np.array(rows, float) for name, rows in values.items()}
+    return Results(
+        density, n, estimator, np.array(replicates), np.array(statuses), arrays, messages
+    )
 
 
 def collect(writer: Writer) -> None:
     """Move the results of all parts into the cube."""
-    pattern = part_file(writer.path, writer.ledger.manifest, "*")
-    for part in sorted(pattern.parent.glob(pattern.name)):
-        records = read_part(part)
-        while batch := list(islice(records, RECORDS_AT_ONCE)):
+    files = waiting_parts(writer.path, writer.ledger.manifest)
+    # Each part has some of every cell. In the cube's order, a chunk is not rewritten for each.
+    places = sorted(
+        (density, n, replicates[0], file, offset)
+        for file in files
+        for offset, (density, n, _, replicates, *_) in journal.scan(file)
+    )
+    batch, size = [], 0
+    for *_, file, offset in places:
+        batch.append(_results(next(journal.scan(file, offset))[1]))
+        size += sum(values.nbytes + 1000 for values in batch[-1].values.values())
+        if size > BATCH_BYTES:
             writer.write(batch)
-        part.unlink()
+            batch, size = [], 0
+    writer.write(batch)
+    for file in files:
+        file.unlink()

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock, Timeout
 
-from snpexp.errors import InputError, unknown
+from snpexp.errors import InputError
 from snpexp.store import journal
 from snpexp.store.layout import RECORDS, Layout, commit
 from snpexp.store.ledger import Ledger
@@ -29,7 +29,7 @@ from snpexp.study.stored import check_fingerprints
 @contextmanager
 def writing(path: Path, manifest: Manifest | None = None) -> Iterator["Writer"]:
     """Hold the store at ``path``, which is made for ``manifest`` if there is none."""
-    if manifest and (not path.exists() or (path.is_dir() and not any(path.iterdir()))):
+    if manifest and vacant(path):
         _create(path, manifest)
     Layout(path)  # refuses anything but a store, before a lock file lands in it
     # The kernel frees this lock when its process ends, however it ends.
@@ -44,6 +44,10 @@ def writing(path: Path, manifest: Manifest | None = None) -> Iterator["Writer"]:
         writer.layout.sweep()  # not sooner, for the sake of readers who came before a growth
     finally:
         lock.release()
+
+
+def vacant(path: Path) -> bool:
+    return not path.exists() or (path.is_dir() and not any(path.iterdir()))
 
 
 def _create(path: Path, manifest: Manifest) -> None:
@@ -63,6 +67,24 @@ def _create(path: Path, manifest: Manifest) -> None:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
+def admit(ledger: Ledger, study: Study, recompute: Collection[str] = ()) -> Manifest:
+    """The store's design with ``study`` added; an InputError if the two must not mix."""
+    try:
+        manifest = ledger.manifest.grown(Manifest.of(study), recompute)
+    except InputError as error:
+        raise InputError(f"{ledger.layout.path} {error}") from None
+    unchecked = study.truths.keys() - set(recompute)
+    for d, i in ledger.cells():
+        density, n, _ = ledger.cell(d, i)
+        done = np.flatnonzero((ledger.codes[d, i] == Status.DONE).any(axis=1))
+        if density in unchecked and done.size:
+            unchecked.remove(density)
+            x = study.truths[density].draw(study.seed, n, int(done[0]))
+            stored = ledger.layout.arrays["fingerprint"][d, i, int(done[0])]
+            check_fingerprints(stored, fingerprint(x), density)
+    return manifest
+
+
 class Writer:
     """Changes a store, whose lock the caller holds."""
 
@@ -74,26 +96,6 @@ class Writer:
     @property
     def layout(self) -> Layout:
         return self.ledger.layout
-
-    def admit(self, study: Study, recompute: Collection[str] = ()) -> Manifest:
-        """The store's design with ``study`` added; an InputError if the two must not mix."""
-        own = [*study.truths, *study.baselines]
-        for name in set(recompute) - set(own):
-            raise unknown("density or baseline to recompute:", name, own)
-        try:
-            manifest = self.ledger.manifest.grown(Manifest.of(study), recompute)
-        except InputError as error:
-            raise InputError(f"{self.path} {error}") from None
-        unchecked = study.truths.keys() - set(recompute)
-        for d, i in self.ledger.cells():
-            density, n, _ = self.ledger.cell(d, i)
-            done = np.flatnonzero((self.ledger.codes[d, i] == Status.DONE).any(axis=1))
-            if density in unchecked and done.size:
-                unchecked.remove(density)
-                x = study.truths[density].draw(study.seed, n, int(done[0]))
-                stored = self.layout.arrays["fingerprint"][d, i, int(done[0])]
-                check_fingerprints(stored, fingerprint(x), density)
-        return manifest
 
     def reshape(
         self, manifest: Manifest, recompute: Collection[str] = (), retry_failed: bool = False

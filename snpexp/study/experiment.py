@@ -72,6 +72,9 @@ class ExperimentFile(Settings):
     snp: Annotated[SNPSettings | None, BeforeValidator(_switch)] = SNPSettings()
 
 
+SNPSettings.outer_keys = ExperimentFile.model_fields
+
+
 def read_study(experiment: Experiment | None = None, **keys: Any) -> Study:
     """The study in a TOML file or a mapping; ``keys`` add to it or replace its top-level keys."""
     if experiment is None or isinstance(experiment, Mapping):

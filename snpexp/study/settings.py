@@ -1,10 +1,10 @@
 """Reading a TOML file of settings, with one plain message for the first thing that is wrong."""
 
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import Any, ClassVar, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -35,6 +35,7 @@ class Settings(BaseModel):
     """A table whose keys must all be known, and whose values must have the right type."""
 
     model_config = ConfigDict(strict=True, frozen=True)
+    outer_keys: ClassVar[Collection[str]] = ()  # of the table around this one
 
     @model_validator(mode="before")
     @classmethod
@@ -45,6 +46,8 @@ class Settings(BaseModel):
             for name, field in cls.model_fields.items():
                 if any(key in getattr(t, "model_fields", ()) for t in get_args(field.annotation)):
                     raise InputError(f'the key "{key}" belongs under [{name}]')
+            if key in cls.outer_keys:
+                raise InputError(f'the key "{key}" belongs above this table\'s heading')
             raise unknown("key", key, cls.model_fields)
         return dict(table)
 
