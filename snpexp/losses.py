@@ -4,12 +4,12 @@ Every integrand here vanishes with the estimate f̂, so the truth's far tails an
 nodes of their own:
 
     ∫(f̂ − f)² = ∫f̂(f̂ − 2f) + ∫f²
-    ∫|f̂ − f| = ∫(2(f̂ − f)₊ − f̂) + ∫f
+    ∫|f̂ − f| = ∫(f̂ − 2 min(f̂, f)) + ∫f
     ∫(√f̂ − √f)² = ∫(f̂ − 2√(f̂f)) + ∫f
 """
 
 import math
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from snpexp.densities.outline import explore, guarded
 from snpexp.densities.quadrature import NEGLIGIBLE, Function, Mesh, integrate_kinked, mesh
 from snpexp.errors import InputError
 from snpexp.kernel.estimate import KernelDensity, SincEstimate
+from snpexp.kernel.rules import ROUGHNESS
 from snpexp.snp.fitted import SNPFit
 
 KINK_ERROR = 3e-7  # allowed in one panel, relative to the whole loss
@@ -43,11 +44,12 @@ class _Comparison(NamedTuple):
     grid: Mesh
     heights: FloatArray
     signed: bool = False  # whether the estimate is negative anywhere
-    pole_risk: float = 0.0  # the part of the risk that the mesh misses
+    unseen_risk: float = 0.0  # at poles and in spikes that are too narrow for any mesh
+    unseen_mass: float = 0.0  # in those spikes
 
     @property
     def risk(self) -> float:
-        return self.grid.risk(self.heights) + self.pole_risk
+        return self.grid.risk(self.heights) + self.unseen_risk
 
 
 def distances(estimate: Any, truth: Density, sample: ArrayLike | None = None) -> Distances:
@@ -60,14 +62,15 @@ def distances(estimate: Any, truth: Density, sample: ArrayLike | None = None) ->
         return Distances(_mse(risk, truth), math.nan, math.nan, risk)
     pair = _compare(estimate, truth, sample)
     both = np.stack([pair.heights, pair.grid.truth])
-    mass = truth.outline.table.integral()
+    mass = truth.outline.table.integral() + pair.unseen_mass
 
     def integral(term: Function) -> float:
         tolerance = KINK_ERROR * abs(pair.grid.integral(term(both)) + mass) + NEGLIGIBLE
         return max(integrate_kinked(term, both, pair.grid.widths, tolerance) + mass, 0.0)
 
+    l1 = integral(partial(_l1_term, signed=pair.signed))
     hellinger = math.nan if pair.signed else math.sqrt(integral(_hellinger_term))
-    return Distances(_mse(pair.risk, truth), integral(_l1_term), hellinger, pair.risk)
+    return Distances(_mse(pair.risk, truth), l1, hellinger, pair.risk)
 
 
 def mse(estimate: Any, truth: Density) -> float:
@@ -82,9 +85,10 @@ def _mse(risk: float, truth: Density) -> float:
     return max(total, 0.0) if math.isfinite(total) else math.nan
 
 
-def _l1_term(both: FloatArray) -> FloatArray:
-    estimate, truth = both
-    return np.maximum(estimate - 2 * truth, -estimate)
+def _l1_term(both: FloatArray, signed: bool) -> FloatArray:
+    common = both.min(axis=0)
+    # Unless the estimate is signed, a dip below zero is the interpolation's own.
+    return both[0] - 2 * (common if signed else np.maximum(common, 0))
 
 
 def _hellinger_term(both: FloatArray) -> FloatArray:
@@ -97,7 +101,10 @@ def _compare(estimate: Any, truth: Density, sample: ArrayLike | None) -> _Compar
         grid = _snp_mesh(estimate, truth)
         return _Comparison(grid, estimate.pdf(grid.nodes))
     if isinstance(estimate, KernelDensity):
-        return _Comparison(*estimate.compare(truth))
+        grid, heights = estimate.compare(truth)
+        unseen = 1 - grid.integral(heights)  # around lone points at which h is below rounding
+        lone_risk = ROUGHNESS / (estimate.x.size * estimate.bandwidth)
+        return _Comparison(grid, heights, unseen_risk=unseen * lone_risk, unseen_mass=unseen)
     pdf = getattr(estimate, "pdf", estimate)
     if not callable(pdf):
         raise InputError(
@@ -117,13 +124,13 @@ def _snp_mesh(fit: SNPFit, truth: Density) -> Mesh:
     """Panels that resolve the fit, rounded to a lattice so that similar fits share one mesh."""
     # A squared Hermite function turns into its tail at this z, which is also its top frequency.
     turning = 2 * math.sqrt(fit.K + 0.5)
-    reach = (turning + 9 * turning**-0.2) * fit.sigma
-    level = math.floor(2 * math.log2(20 * fit.sigma / (turning + 4)))
-    stride = 2 * 2 ** (level / 2)
-    first, last = math.floor((fit.mu - reach) / stride), math.ceil((fit.mu + reach) / stride)
-    return _lattice_mesh(truth, level, 2 * first, 2 * last)
+    reach = (turning + 9 * turning**-0.2) * fit.sigma  # beyond it, f̂ is below 1e-20
+    three_waves = 20 * fit.sigma / (turning + 4)  # the normal factor widens the band by about 4
+    width = 2 ** (math.floor(2 * math.log2(three_waves)) / 2)
+    first, last = (fit.mu - reach) / width, (fit.mu + reach) / width
+    return _lattice_mesh(truth, width, 2 * math.floor(first / 2), 2 * math.ceil(last / 2))
 
 
 @lru_cache(maxsize=128)
-def _lattice_mesh(truth: Density, level: int, first: int, last: int) -> Mesh:
-    return mesh(truth.outline.table, np.arange(first, last + 1) * 2 ** (level / 2))
+def _lattice_mesh(truth: Density, width: float, first: int, last: int) -> Mesh:
+    return mesh(truth.outline.table, np.arange(first, last + 1, dtype=float) * width)

@@ -1,7 +1,8 @@
 """Normal mixtures, among them the fifteen of Marron and Wand (1992)."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -76,17 +77,16 @@ class NormalMixture(Density):
         self.weights = shares / shares.sum()
 
     def pdf(self, x: ArrayLike) -> FloatArray:
-        return sum(w * normal_pdf(np.subtract(x, mean), sd) for w, mean, sd in self._components())
+        y = np.asarray(x, dtype=float)
+        return self._average(lambda mean, sd: normal_pdf(y - mean, sd))
 
     def cdf(self, x: ArrayLike) -> FloatArray:
-        below = sum(w * ndtr(np.subtract(x, mean) / sd) for w, mean, sd in self._components())
-        return below / sum(self.weights)  # so that rounding leaves the limit at exactly 1
+        y = np.asarray(x, dtype=float)
+        return self._average(lambda mean, sd: ndtr((y - mean) / sd))
 
     def cf(self, t: ArrayLike) -> np.ndarray:
-        t = np.asarray(t, dtype=float)
-        return sum(
-            w * np.exp(1j * mean * t - (sd * t) ** 2 / 2) for w, mean, sd in self._components()
-        )
+        u = np.asarray(t, dtype=float)
+        return self._average(lambda mean, sd: np.exp(1j * mean * u - (sd * u) ** 2 / 2))
 
     @cached_property
     def m3(self) -> float:
@@ -98,8 +98,10 @@ class NormalMixture(Density):
         heights = normal_pdf(np.subtract.outer(self.means, self.means), sds)
         return float(np.sum(np.outer(self.weights, self.weights) * heights))
 
-    def _components(self) -> Iterator[tuple[FloatArray, FloatArray, FloatArray]]:
-        return zip(self.weights, self.means, self.sds, strict=True)
+    def _average(self, term: Callable[[float, float], Any]) -> Any:
+        """The weighted mean of the components' terms; exactly 1 where each of them is."""
+        components = zip(self.weights, self.means, self.sds, strict=True)
+        return sum(weight * term(mean, sd) for weight, mean, sd in components) / sum(self.weights)
 
     def _draw(self, size: Size, rng: np.random.Generator) -> FloatArray:
         component = rng.choice(self.weights.size, size, p=self.weights)

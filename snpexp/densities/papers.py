@@ -63,7 +63,8 @@ class SecondLargestLognormal(Density):
     def _score(self, x: ArrayLike) -> FloatArray:
         """The standardised logarithm, kept finite where the density is 0."""
         with np.errstate(divide="ignore"):
-            return np.clip((np.log(np.maximum(x, 0.0)) - self.rho2) / self.rho3, -100, 100)
+            log = np.log(np.asarray(x, dtype=float).clip(min=0))
+        return np.clip((log - self.rho2) / self.rho3, -100, 100)
 
     def _exceeded_by(self, share: ArrayLike) -> FloatArray:
         """The value above which lies this share of the lognormal. It is Beta(2, N − 1)."""
@@ -87,7 +88,7 @@ class GammaDifference(Density):
 
     def pdf(self, x: ArrayLike) -> FloatArray:
         """(|x|/2)^ν K_ν(|x|) / (√π Γ(a)), with ν = a − 1/2."""
-        order, distance = self.a - 0.5, np.minimum(np.abs(x), 1e6)
+        order, distance = self.a - 0.5, np.abs(np.asarray(x, dtype=float)).clip(max=1e6)
         with np.errstate(all="ignore"):
             log_shape = order * np.log(distance / 2) + np.log(kve(order, distance)) - distance
         height = np.exp(log_shape - gammaln(self.a)) / np.sqrt(np.pi)

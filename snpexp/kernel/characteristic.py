@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import finufft
 import numpy as np
@@ -10,7 +11,8 @@ from numpy.typing import ArrayLike
 from snpexp.arrays import FloatArray, as_sample
 from snpexp.densities.quadrature import rule
 
-NUFFT = {"eps": 1e-10, "nthreads": 1, "upsampfac": 2.0}  # one thread adds in one order
+# One thread adds in one order, so results repeat bit for bit.
+NUFFT: dict[str, Any] = {"eps": 1e-10, "nthreads": 1, "upsampfac": 2.0}
 BLOCK = 1 << 17  # frequencies in one transform
 ZOOM_CELLS = 4096  # into which a doubtful stretch is cut, at least 16 for each of its own cells
 CROSSING_ERROR = 1e-11
@@ -69,7 +71,7 @@ class _Search:
         """The points that a grid can follow, and how far |φₙ| can dip below their chord.
 
         Between two frequencies, exp(itx) strays at most (x·step)²/8 from its chord. A point for
-        which that exceeds 1 is left out, which changes the sum by at most 1.
+        which that exceeds 1, such as a far outlier, is left out: it adds at most 1 to the sum.
         """
         stray = np.minimum(np.abs(self.x) * (step / math.sqrt(8)), 1) ** 2
         return self.x[stray < 1], float(stray.mean())
@@ -86,9 +88,9 @@ class _Search:
         values = finufft.nufft1d1(near * step, phases, cells + 2, **NUFFT)[1:]
         doubtful = _chords_within(values, self.level + slack)
         while doubtful.size:
-            run = np.count_nonzero(doubtful - doubtful[0] == np.arange(doubtful.size))
-            run = min(run, ZOOM_CELLS // 16)
-            crossing = self.scan(start + step * doubtful[0], step * run / ZOOM_CELLS, ZOOM_CELLS)
+            head = doubtful[: ZOOM_CELLS // 16]
+            run = np.count_nonzero(head - head[0] == np.arange(head.size))
+            crossing = self.scan(start + step * head[0], step * int(run) / ZOOM_CELLS, ZOOM_CELLS)
             if crossing is not None:
                 return crossing
             doubtful = doubtful[run:]

@@ -50,7 +50,8 @@ class KernelDensity(Density):
     def _edges(self) -> FloatArray:
         """The cells of a lattice that lie within two of a point. Between them the pdf is nil."""
         width = PANEL * self.bandwidth
-        return np.unique(np.floor(self._centres / width)[:, None] + np.arange(-2, 4)) * width
+        cells = np.add.outer(np.floor(self._centres / width), np.arange(-2, 4))
+        return np.unique(cells * width)
 
     def _draw(self, size: Size, rng: np.random.Generator) -> FloatArray:
         return rng.normal(rng.choice(self.x, size), self.bandwidth)
@@ -70,7 +71,7 @@ class SincEstimate:
     def pdf(self, x: ArrayLike) -> FloatArray:
         period = math.pi * self.bandwidth
         heights = [np.sinc((t - self.x) / period).mean() for t in np.ravel(x)]
-        return np.reshape(heights, np.shape(x))[()] / period
+        return np.divide(heights, period).reshape(np.shape(x))[()]
 
     def risk(self, truth: Density) -> float:
         """∫f̂² − 2∫f̂f, by Parseval's identity."""

@@ -10,8 +10,8 @@ import math
 
 import numpy as np
 from numba import njit
-from numpy.polynomial.hermite_e import hermeval
 from numpy.typing import ArrayLike
+from scipy.special import eval_hermitenorm
 
 from snpexp.arrays import FloatArray
 from snpexp.densities.mixture import normal_pdf
@@ -25,7 +25,7 @@ BUFFER = 2048  # cells held at once, so that they stay in the cache
 
 def normal_derivative(u: ArrayLike, order: int) -> FloatArray:
     """The standard normal density's derivative of an even ``order``."""
-    return hermeval(u, [0] * order + [1]) * normal_pdf(u, 1)
+    return eval_hermitenorm(order, u) * normal_pdf(u, 1)
 
 
 class PairSums:
@@ -50,11 +50,12 @@ class PairSums:
         rest = np.sqrt(g_cells**2 - 2 * BLUR**2)
         kernels = normal_derivative(np.arange(LAGS) / rest, order) * (g_cells / rest) ** (order + 1)
         lags = np.array([self._band(band) for band in bands.tolist()])
-        return (kernels * lags).sum(axis=1).reshape(np.shape(g)) - self.n * _at_zero(order)
+        diagonal = self.n * normal_derivative(0.0, order)
+        return (kernels * lags).sum(axis=1).reshape(np.shape(g)) - diagonal
 
-    def tied(self, g: ArrayLike, order: int) -> float:
+    def tied(self, g: ArrayLike, order: int) -> FloatArray:
         """The part of the sum that comes from equal values, and all that remains as g → 0."""
-        return self.ties * _at_zero(order)
+        return self.ties * normal_derivative(0.0, order)
 
     def _cell(self, band: ArrayLike) -> FloatArray:
         return self.width * np.float_power(BAND, band) / (2 * BLUR)
@@ -63,10 +64,6 @@ class PairSums:
         if band not in self._lags:
             self._lags[band] = _blurred_lags(self._gaps / self._cell(band), self._counts)
         return self._lags[band]
-
-
-def _at_zero(order: int) -> float:
-    return math.prod(range(-1, -order, -2)) / math.sqrt(2 * math.pi)
 
 
 @njit(cache=True, error_model="numpy")

@@ -1,5 +1,6 @@
 """Bandwidth rules. Each takes a checked sample, and gives h or says why there is none."""
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -55,7 +56,7 @@ def sheather_jones(x: FloatArray) -> float:
 
     def psi(g: Any, order: int) -> Any:
         """n g^(order + 1) ψ(g)."""
-        return (pairs(g, order) + n * normal_derivative(0, order)) / (n - 1)
+        return (pairs(g, order) + n * normal_derivative(0.0, order)) / (n - 1)
 
     a, b = 1.24 * n ** (-1 / 7), 1.23 * n ** (-1 / 9)
     gamma = 1.357 * (-psi(a * scale, 4) / psi(b * scale, 6) * b**7 / a**5) ** (1 / 7)
@@ -97,35 +98,35 @@ def chiu(x: FloatArray, constant: float = CHIU_CONSTANT) -> tuple[float, float]:
 def best(x: FloatArray, truth: Density) -> float:
     """The h with the least ∫f̂² − 2∫f̂f, and so with the least ∫(f̂ − f)² where that is finite."""
     x = np.sort(x)
-    origin = np.subtract(*np.quantile(x, [0.75, 0.25])) or np.ptp(x)
-    origin *= x.size**-0.2 / 2
+    guess = (_iqr(x) or np.ptp(x)) * x.size**-0.2 / 2
+    norm = math.sqrt(truth.outline.table.integral(2))
+
+    def h_at(step: float) -> float:
+        return guess * 2 ** (step / BEST_STEPS)
 
     def score(step: float) -> tuple[float, float]:
-        grid, heights = KernelDensity(x, origin * 2 ** (step / BEST_STEPS)).compare(truth)
-        return grid.risk(heights), grid.integral(heights**2)
+        """The risk, and ‖f̂‖."""
+        grid, heights = KernelDensity(x, h_at(step)).compare(truth)
+        return grid.risk(heights), math.sqrt(grid.integral(heights**2))
 
-    # ‖f̂‖ falls as h grows, and ‖f̂ − f‖ ≥ |‖f̂‖ − ‖f‖|: that tells where each scan may stop.
-    norm = math.sqrt(truth.outline.table.integral(2))
     risks: dict[int, float] = {}
-    for step, direction in ((0, -1), (1, 1)):
-        while True:
-            risks[step], m1 = score(step)
+    for start, direction in ((0, -1), (1, 1)):
+        for step in itertools.count(start, direction):
+            risks[step], size = score(step)
             least = min(risks.values())
-            beyond = direction * (norm - math.sqrt(m1)) > 0 and m1 - 2 * norm * m1**0.5 > least
-            # Under a pole ‖f‖ is huge. Then f̂ is too spiky once it does worse than 0, and too flat
-            # once its peak, at most PEAK/h, cannot make up the least risk.
-            flat = -2 * PEAK / (origin * 2 ** (step / BEST_STEPS)) > least
-            if risks[step] > least and (beyond or (flat if direction > 0 else risks[step] > 0)):
+            # ‖f̂‖ falls as h grows, and the risk is at least ‖f̂‖² − 2‖f̂‖‖f‖.
+            hopeless = direction * (norm - size) > 0 and size * (size - 2 * norm) > least
+            # Under a pole ‖f‖ is too large for that bound to end the scan.
+            too_flat = direction > 0 and -2 * PEAK / h_at(step) > least
+            too_spiky = direction < 0 and risks[step] > max(least, 0)
+            if hopeless or too_flat or too_spiky:
                 break
-            step += direction
-    dips = [
-        j for j in risks if risks.get(j - 1, -math.inf) > risks[j] < risks.get(j + 1, -math.inf)
-    ]
-    found = [
+    dips = [j for j in sorted(risks)[1:-1] if risks[j - 1] >= risks[j] <= risks[j + 1]]
+    polished = (
         minimize_scalar(lambda step: score(step)[0], bounds=(j - 1, j + 1), options={"xatol": 1e-5})
         for j in dips
-    ]
-    return float(origin * 2 ** (min(found, key=lambda result: result.fun).x / BEST_STEPS))
+    )
+    return float(h_at(min(polished, key=lambda found: found.fun).x))
 
 
 def _local_minima(rule: str, pairs: PairSums, slope: Callable[[Sums, Any], Any]) -> list[float]:
@@ -150,7 +151,7 @@ def _local_minima(rule: str, pairs: PairSums, slope: Callable[[Sums, Any], Any])
 
 
 def _plug_in(pairs: PairSums, curvature: Callable, bandwidth: Callable) -> float:
-    """The largest root of h⁵ = R(K)/(nC), where h is ``bandwidth(g)``, and ng⁵C ``curvature(g)``."""
+    """The largest root of h⁵ = R(K)/(nC), with h = ``bandwidth(g)`` and ng⁵C = ``curvature(g)``."""
 
     def excess(g: Any) -> Any:
         return (bandwidth(g) / g) ** 5 * curvature(g) - ROUGHNESS
@@ -171,9 +172,12 @@ def _rising_roots(function: Callable, grid: FloatArray) -> list[float]:
     ]
 
 
+def _iqr(x: FloatArray) -> float:
+    return float(np.subtract(*np.quantile(x, [0.75, 0.25])))
+
+
 def _robust_scale(rule: str, x: FloatArray, normal_iqr: float) -> float:
-    iqr = np.subtract(*np.quantile(x, [0.75, 0.25]))
-    if iqr == 0:
+    if (iqr := _iqr(x)) == 0:
         raise NoBandwidth(f"{rule} has no bandwidth: ties make the interquartile range 0")
     return float(min(x.std(ddof=1), iqr / normal_iqr))
 

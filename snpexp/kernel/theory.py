@@ -17,8 +17,9 @@ from snpexp.kernel.rules import ROUGHNESS
 
 MAX_N = 10**12
 TAIL_SHARE = 1e-9  # an integral over t ends at the first octave that adds less than this
+MAX_TAIL = 1e-2  # the most that may be missing where one of these two limits ends it sooner
 MAX_OCTAVES = 100
-MAX_PANELS = 128  # in one octave; a density with jumps has a φ that oscillates for ever
+MAX_PANELS = 128  # in one octave; two jumps in a density make |φ| oscillate for ever
 
 
 def mise(mixture: NormalMixture, n: int, h: float) -> float:
@@ -32,7 +33,7 @@ def mise(mixture: NormalMixture, n: int, h: float) -> float:
 
 def mise_bandwidth(mixture: NormalMixture, n: int) -> float:
     """The h at the global minimum of ``mise``."""
-    # Below this h, the term R(K)/(nh) alone exceeds what h = ∞ costs, with all that offsets it.
+    # Below this h the variance alone, at least R(K)/(nh) − ∫f², exceeds the MISE of h = ∞.
     least = ROUGHNESS / (whole_number("n", n, 1, MAX_N) * 2 * as_density(mixture).m3)
     most = 4 * np.ptp(mixture.outline.table.edges)
     grid = np.geomspace(least, most, round(8 * math.log2(most / least)))
@@ -54,7 +55,9 @@ class WatsonLeadbetter:
         """The kernel at ``x``."""
         if math.isinf(self.truth.m3):
             raise InputError(f"no kernel is optimal for {self.truth!r}, since ∫f² is infinite")
-        return sum(octave.fourier(x).real for octave in self._transform_octaves) / math.pi
+        octaves = self._octaves(self._shrink)
+        self._check_tail(octaves, sum(part.integral() for part in octaves))
+        return np.sum([part.fourier(x).real for part in octaves], axis=0) / math.pi
 
     @cached_property
     def mise(self) -> float:
@@ -62,11 +65,18 @@ class WatsonLeadbetter:
         if math.isinf(self.truth.m3):
             return math.inf
         octaves = self._octaves(lambda power: self._shrink(power) * power)
-        return self.truth.m3 - sum(octave.integral() for octave in octaves) / math.pi
+        floor = self.truth.m3 - sum(part.integral() for part in octaves) / math.pi
+        self._check_tail(octaves, math.pi * floor)
+        return floor
 
-    @cached_property
-    def _transform_octaves(self) -> list[Piecewise]:
-        return self._octaves(self._shrink)
+    def _check_tail(self, octaves: list[Piecewise], size: float) -> None:
+        """Refuse a result that the octaves left out, as a geometric series, would change."""
+        before, last = (part.integral() for part in octaves[-2:])
+        if last**2 > MAX_TAIL * size * (before - last):
+            raise InputError(
+                f"the characteristic function of {self.truth!r} dies out too slowly "
+                f"for the optimal kernel at n = {self.n:,} to be computed"
+            )
 
     def _shrink(self, power: FloatArray) -> FloatArray:
         return self.n * power / (1 + (self.n - 1) * power)
@@ -77,9 +87,8 @@ class WatsonLeadbetter:
         edges = np.array([0, self.truth.m3])
         for _ in range(MAX_OCTAVES):
             tables.append(tabulate(lambda t: function(np.abs(self.truth.cf(t)) ** 2), edges))
-            if tables[-1].integral() < TAIL_SHARE * tables[0].integral():
-                break
-            if tables[-1].edges.size > MAX_PANELS:
+            spent = tables[-1].integral() < TAIL_SHARE * tables[0].integral()
+            if len(tables) > 1 and (spent or tables[-1].edges.size > MAX_PANELS):
                 break
             edges = edges[-1] * np.array([1.0, 2.0])
         return tables
