@@ -2,23 +2,29 @@
 
 import warnings
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
+from numba.core.config import NUMBA_NUM_THREADS
 from numpy.typing import ArrayLike
 
 from snpexp.arrays import FloatArray, as_sample
+from snpexp.diagnostics import Ties
 from snpexp.snp import crossval
 from snpexp.snp.crossval import LeaveOneOut, Method
 from snpexp.snp.fitted import SNPFit
 from snpexp.snp.path import Search
-from snpexp.ties import Ties
 
 if TYPE_CHECKING:
     import xarray as xr
 
 Curves = Mapping[str, FloatArray]
 
+MAX_THREADS = 6  # two rounds for the usual eleven folds; each thread holds copies of the sample
+
+# Both were set on a pilot study with seed 9001. A larger share misses drops that are plain to the
+# eye; with one error, the last drop of CVH lies neither above nor below the true MSE's on average.
 DROP_SHARE = 0.05
 DROP_ERRORS = 1.0
 
@@ -28,18 +34,29 @@ def least(curve: FloatArray | None) -> int | None:
     return None if curve is None or np.isnan(curve).all() else int(np.nanargmin(curve))
 
 
-def last_drop(curve: FloatArray, folds: FloatArray | None = None) -> FloatArray:
-    """The last degree at which ``curve`` falls abruptly, or 0 if it never does."""
-    fall = np.fmin.accumulate(curve, axis=-1)[..., :-1] - curve[..., 1:]
-    drops = fall > DROP_SHARE * (curve[..., :1] - np.fmin.reduce(curve, axis=-1, keepdims=True))
+def last_drop(curve: FloatArray, errors: FloatArray | float = 0.0) -> FloatArray:
+    """The last degree at which ``curve`` drops, or 0 if none; K runs along the last axis.
+
+    A drop is a fall below the lowest value so far, by more than ``DROP_SHARE`` of the whole fall
+    from K = 0 to the minimum, and by more than ``DROP_ERRORS`` times the fall's standard error.
+    ``errors`` starts at K = 1. A curve of NaN gives NaN.
+    """
+    lowest = np.fmin.accumulate(curve, axis=-1)
+    needed = np.maximum(DROP_SHARE * (curve[..., :1] - lowest[..., -1:]), DROP_ERRORS * errors)
+    drops = lowest[..., :-1] - curve[..., 1:] > needed
     last = (drops * np.arange(1, curve.shape[-1])).max(axis=-1, initial=0)
     return np.where(np.isnan(curve[..., 0]), np.nan, last)
 
 
 def _last_drop(curves: Curves) -> int | None:
+    """The last drop of CVH, each fall judged by its scatter over the hold-out blocks."""
     if least(curves.get("cvh")) is None:
         return None
-    return int(last_drop(curves["cvh"], curves["fold_m1"] - 2 * curves["fold_m2"]))
+    cvh, folds = curves["cvh"], curves["fold_m1"] - 2 * curves["fold_m2"]
+    folds = folds[:, ~np.isnan(folds[0])]
+    records = np.arange(cvh.size) * (cvh == np.fmin.accumulate(cvh))
+    falls = folds[np.maximum.accumulate(records)[:-1]] - folds[1:]
+    return int(last_drop(cvh, falls.std(axis=1, ddof=1) / folds.shape[1] ** 0.5))
 
 
 def _cvh_bic(curves: Curves) -> int | None:
@@ -88,27 +105,31 @@ class Selection(NamedTuple):
 def cross_validate(
     x: ArrayLike, max_K: int | Literal["sqrt"], method: Method, shuffle: bool = True
 ) -> Selection:
-    """Fit every fold of ``x`` in this process, as a study does on its workers."""
-    x = as_sample(x, crossval.MIN_POINTS)
-    ties = Ties(x)
+    """Fit every fold of ``x`` on this process's threads, as a study does on its workers."""
+    sample = as_sample(x, crossval.MIN_POINTS)
+    ties = Ties(sample)
     if shuffle:
         # RandomState's stream is frozen, so the blocks are the same in every NumPy release.
-        x = np.sort(x)[np.random.RandomState(0).permutation(x.size)]
-    degrees = range(crossval.top_degree(x.size, max_K, method.holdout) + 1)
-    fits, full = crossval.fit_fold(x, crossval.FULL, degrees, method)
+        sample = np.sort(sample)[np.random.RandomState(0).permutation(sample.size)]
+    degrees = range(crossval.top_degree(sample.size, max_K, method.holdout) + 1)
+
+    def fit_fold(fold: crossval.Fold) -> tuple[list[SNPFit], crossval.FoldScores]:
+        fits, scores = crossval.fit_fold(sample, fold, degrees, method)
+        return fits if fold == crossval.FULL else [], scores
+
+    folds = crossval.folds(sample.size, method)
+    with ThreadPoolExecutor(min(NUMBA_NUM_THREADS, MAX_THREADS)) as threads:
+        results = dict(zip(folds, threads.map(fit_fold, folds), strict=True))
+    fits, scores = results[crossval.FULL][0], {fold: results[fold][1] for fold in folds}
+    curves = crossval.criteria(sample.size, np.array([fit.loglik for fit in fits]), scores, method)
+
     notes = [message] if (message := ties.point_mass()) else []
     if (sound := ties.sound_degrees(fits)) < len(fits):
         notes.append(
             f"The data are discrete or coarsely rounded, with {ties.values.size} distinct values. "
             f"From K = {sound} the fit spikes at the ties, so only lower degrees are considered."
         )
-        degrees, fits = degrees[:sound], fits[:sound]
-        full = crossval.FoldScores(full.m1[:sound], full.m2[:sound])
-    scores = {
-        fold: full if fold == crossval.FULL else crossval.fit_fold(x, fold, degrees, method)[1]
-        for fold in crossval.folds(x.size, method)
-    }
-    curves = crossval.criteria(x.size, np.array([fit.loglik for fit in fits]), scores, method)
+        fits, curves = fits[:sound], {name: curve[:sound] for name, curve in curves.items()}
     selected_K = {rule: K for rule, K in choose(curves).items() if K is not None}
     return Selection(fits, curves, selected_K, notes)
 

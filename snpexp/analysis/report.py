@@ -74,7 +74,8 @@ def write_report(
 
 
 def _plots(cube: xr.Dataset, replicate: int | None) -> Iterator[Plot]:
-    section, loss = "Overview", tables.main_loss(cube)
+    section, losses = "Overview", tables.usual_losses(cube)
+    loss = losses[0]
     yield Plot(
         section, "figure1-densities", "The true densities.", partial(figures.densities, cube)
     )
@@ -88,7 +89,7 @@ def _plots(cube: xr.Dataset, replicate: int | None) -> Iterator[Plot]:
             caption = f"SNP against {name}: SNP is better below 1. Bars reach two standard errors."
             draw = partial(figures.versus_baseline, cube, name, loss=loss)
             yield Plot(section, f"snp-versus-{_stem(name, position)}", caption, draw)
-    for name in (loss, "hellinger") if cube.n.size > 1 else ():
+    for name in (*losses, "hellinger") if cube.n.size > 1 else ():
         caption = f"Mean {LOSSES[name]} against n. The thick grey line has the parametric slope."
         yield Plot(section, f"rates-{name}", caption, partial(figures.rates, cube, name))
     if "chiu" in baselines(cube):

@@ -53,7 +53,7 @@ def in_blocks(
             return xr.concat([in_blocks(part, names, reduce, along) for part in halves], dim)
     # The status first: a run writes it last, so whatever it calls done has been written.
     done = block.status.compute() == Status.DONE
-    return reduce(block[list(names)].compute().where(done))
+    return reduce(block[list(names)].compute().astype(float).where(done))
 
 
 def at_degree(curve: xr.DataArray, degree: xr.DataArray) -> xr.DataArray:

@@ -1,6 +1,7 @@
 """The main tables of a study: as text rounded to its precision, as LaTeX, and in full as CSV."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,7 +48,8 @@ class Table:
             label=f"tab:{self.name}",
         )
         # After a row's \\, a label that opens with [ or * would be read as its argument.
-        return source.replace("±", r"$\pm$").replace("\\\\\n[", "\\\\\n{}[")
+        source = re.sub(r"(?m)^(?=[\[*])", "{}", source)
+        return re.sub(r"& -(?=\d)", "& $-$", source).replace("±", r"$\pm$")
 
     def csv(self) -> str:
         # A spreadsheet would run a label that opens like a formula.
@@ -116,10 +118,11 @@ def _choices(shares: xr.Dataset) -> pd.Series:
     return rows.agg(lambda row: " ".join(f"{key[-1]}:{count:.0f}" for key, count in row.items()))
 
 
-def _summaries(cube: xr.Dataset, loss: str) -> Iterator[tuple[str, str, xr.Dataset]]:
+def _summaries(cube: xr.Dataset, losses: list[str]) -> Iterator[tuple[str, str, xr.Dataset]]:
     """The name, title and numbers of each table that the study can fill."""
-    what = LOSSES[loss]
-    yield loss, f"Mean {what}", summaries.mean_loss(cube, loss)
+    loss, what = losses[0], LOSSES[losses[0]]
+    for name in losses:
+        yield name, f"Mean {LOSSES[name]}", summaries.mean_loss(cube, name)
     if has_snp(cube):
         ratio = summaries.loss_ratio(cube, loss).drop_sel(estimator="oracle")
         yield "oracle_ratio", f"Mean {what} over the oracle's", ratio
@@ -144,15 +147,16 @@ def _summaries(cube: xr.Dataset, loss: str) -> Iterator[tuple[str, str, xr.Datas
     yield "rates", "Slope of log mean loss on log n", summaries.stack("loss", slopes)
 
 
-def main_loss(cube: xr.Dataset) -> str:
-    """The MSE, unless a density of the study has none."""
-    return "l1" if np.isinf(cube.m3).any() else "mse"
+def usual_losses(cube: xr.Dataset) -> list[str]:
+    """The MSE if any density has one, then the L1 error if any has none. The first is the main."""
+    infinite = np.isinf(cube.m3.values)
+    return ["mse"] * (not infinite.all()) + ["l1"] * bool(infinite.any())
 
 
 def tables(cube: xr.Dataset, loss: str | None = None) -> list[Table]:
     """The main tables, by default for the MSE. Those with nothing in them are left out."""
     done, found = summaries.counts(cube).done, [counts_table(cube)]
-    for name, title, summary in _summaries(cube, loss or main_loss(cube)):
+    for name, title, summary in _summaries(cube, [loss] if loss else usual_losses(cube)):
         if summary.estimate.notnull().any():
             cells = _across(_cells(summary, done), "n" if "n" in summary.dims else "loss")
             found.append(Table(name, title, cells, _tidy(summary)))
@@ -161,7 +165,7 @@ def tables(cube: xr.Dataset, loss: str | None = None) -> list[Table]:
 
 def details(cube: xr.Dataset, loss: str | None = None) -> dict[str, str]:
     """CSV text of the summaries that are too long to print."""
-    loss = loss or main_loss(cube)
+    loss = loss or usual_losses(cube)[0]
     long = {"paired_difference": summaries.paired_difference(cube, loss)}
     if has_snp(cube):
         for summarise in (summaries.selection_frequency, summaries.cv_bias, summaries.agreement):
@@ -197,7 +201,7 @@ def write_tables(
 
 def precision_advice(cube: xr.Dataset, loss: str | None = None, se: float | None = None) -> str:
     """How many replicates the mean losses need for an error of ``se``, or else of 5%."""
-    loss = loss or main_loss(cube)
+    loss = loss or usual_losses(cube)[0]
     means = summaries.mean_loss(cube, loss)
     needed = (
         replicates_needed(means, 0.05 * means.estimate if se is None else se).to_series().dropna()
@@ -216,22 +220,25 @@ def precision_advice(cube: xr.Dataset, loss: str | None = None, se: float | None
 
 def headline(cube: xr.Dataset) -> str:
     """How often each rule chose each K, with the loss that this cost, and the baselines' loss."""
-    tally, loss = summaries.counts(cube), main_loss(cube)
-    columns = {LOSSES[loss]: _cells(summaries.mean_loss(cube, loss), tally.done)}
-    if columns[LOSSES[loss]].empty:
-        return NOTHING_YET
-    if has_snp(cube):
+    infinite = np.isinf(cube.m3.values)
+    parts = {"mse": cube.isel(density=~infinite), "l1": cube.isel(density=infinite)}
+    blocks = [block for loss in usual_losses(cube) for block in _blocks(parts[loss], loss)]
+    return "\n\n".join([*blocks, LEGEND]) if blocks else NOTHING_YET
+
+
+def _blocks(cube: xr.Dataset, loss: str) -> Iterator[str]:
+    """The headline's lines for each density and n that has results."""
+    tally = summaries.counts(cube)
+    means = _cells(summaries.mean_loss(cube, loss), tally.done)
+    columns = {LOSSES[loss]: means}
+    if has_snp(cube) and not means.empty:
         columns["/ oracle's"] = _cells(summaries.loss_ratio(cube, loss), tally.done)
         columns["K:times chosen"] = _choices(summaries.selection_frequency(cube))
-    rows = pd.concat(columns, axis=1).reindex(columns[LOSSES[loss]].index).fillna("")
-    blocks = []
+    rows = pd.concat(columns, axis=1).reindex(means.index).fillna("")
     for (density, n), group in rows.groupby(level=[0, 1], sort=False):
-        here = tally.sel(density=density, n=n).sum()
-        notes = [
-            f"{int(here[k]):,} {str(k).replace('_', ' ')}" for k in here if here[k] or k == "done"
-        ]
+        here = tally.sel(density=density, n=n).sum().to_pandas()
+        notes = [f"{count:,} {name.replace('_', ' ')}" for name, count in here[here > 0].items()]
         lines = [["", *columns], *([key[-1], *row] for key, *row in group.itertuples())]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         body = ["  " + "  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
-        blocks.append("\n".join([f"{density}, n = {n}: {', '.join(notes)}", *body]))
-    return "\n\n".join([*blocks, LEGEND])
+        yield "\n".join([f"{density}, n = {n}: {', '.join(notes)}", *body])

@@ -50,6 +50,7 @@ def fit(
         raise InputError(f"{plot}: there is no folder {plot.parent}")
 
     from snpexp.datafile import read_column
+    from snpexp.diagnostics import doubts
     from snpexp.selection import DATA_RULES, cross_validate
     from snpexp.snp import path
     from snpexp.snp.crossval import Method
@@ -68,11 +69,9 @@ def fit(
     except InputError as error:
         raise InputError(f"{'standard input' if datafile == '-' else datafile}: {error}") from None
     chosen = forced or selection.fits[selection.selected_K[rule]]
-    warnings = list(selection.warnings)
+    warnings = selection.warnings + doubts(x, chosen)
     if forced is None and 0 < chosen.K == max_K:
         warnings.append(f"The choice is cut off at K = {max_K}; a higher --max-K may do better.")
-    if not chosen.converged:
-        warnings.append("The fit did not converge to a maximum.")
     _tell(warnings)
 
     if as_json:

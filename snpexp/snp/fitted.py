@@ -14,9 +14,8 @@ from numpy.typing import ArrayLike
 
 from snpexp.arrays import FloatArray
 from snpexp.errors import InputError, whole_number
-from snpexp.snp.hermite import EPSILON, FIRST, FLOOR, MAX_DEGREE
+from snpexp.snp.hermite import EPSILON, FLOOR, MAX_DEGREE, NORMS
 
-NORMS = np.array([FIRST / math.sqrt(math.factorial(k)) for k in range(MAX_DEGREE + 1)])
 REACH = 48.0  # beyond this |z| the density underflows at every degree
 FAR = 1e4  # up to this |z| a polynomial stays finite; beyond it, its leading term is enough
 LANES = 256  # points that share a pass of the recurrence, which then runs in SIMD and in cache
@@ -152,12 +151,10 @@ class SNPFit:
             raise InputError(f"not the JSON of an SNP fit: {error!r}") from None
         if not (math.isfinite(mu) and 0 < sigma < math.inf):
             raise InputError(f"mu must be finite and sigma positive, not {mu} and {sigma}")
-        if (
-            theta.ndim != 1
-            or theta.size > NORMS.size
-            or not abs(theta @ theta + EPSILON - 1) < 1e-8
-        ):
-            raise InputError(f"theta must list up to {NORMS.size} numbers with Σθ² = 1 − {EPSILON}")
+        if theta.ndim != 1 or theta.size > MAX_DEGREE + 1:
+            raise InputError(f"theta must list the coefficients of a degree up to {MAX_DEGREE}")
+        if not abs(theta @ theta + EPSILON - 1) < 1e-8:
+            raise InputError(f"the squares of theta must sum to 1 − {EPSILON}")
         return cls(mu, sigma, theta, loglik, bool(saved.get("converged", False)))
 
     @cached_property

@@ -13,9 +13,12 @@ from snpexp.analysis.figures.style import CURVES, GREY, AxesLike, finish, panels
 from snpexp.analysis.samples import baselines, in_blocks, pick
 from snpexp.analysis.summaries import estimated_mse
 from snpexp.arrays import FloatArray
+from snpexp.densities import Density
 from snpexp.errors import InputError
+from snpexp.kernel import KernelDensity, NoBandwidth, bandwidth
 from snpexp.selection import Selection
 from snpexp.snp.fitted import SNPFit
+from snpexp.study import stored_density, stored_fit
 
 KERNEL_LINES = {"lscv": ("cross-validated kernel", (0, (1, 3))), "best": ("best kernel", ":")}
 
@@ -25,15 +28,13 @@ def densities(
     cube: xr.Dataset, names: Sequence[str] | None = None, axes: AxesLike = None
 ) -> Figure:
     """Figure 1: the true densities. Those in users' code are left out, since it is never run."""
-    from snpexp.study import stored_density
-
     truths = {name: stored_density(cube, name) for name in names or []}
     for name in cube.density.values if names is None else []:
         with contextlib.suppress(InputError):
             truths[name] = stored_density(cube, name)
     axes = panels(list(truths), axes, height=1.6)
     for ax, truth in zip(axes, truths.values(), strict=True):
-        grid = _grid(truth.rvs(20_000, random_state=np.random.default_rng(0)), 0.003)
+        grid = _truth_grid(truth)
         ax.plot(grid, truth.pdf(grid), **CURVES["mse"])
         ax.set_ylim(bottom=0)
     return finish(axes, "x", "density")
@@ -84,14 +85,12 @@ def fits(
     axes: AxesLike = None,
 ) -> Figure:
     """Figure 5: one sample's fits over the true density, by default at K = 0 to 10 and the top."""
-    from snpexp.study import stored_density, stored_fit
-
     if degrees is None:
         sample = pick(pick(pick(cube, "density", density), "n", n), "replicate", replicate)
         fitted = in_blocks(sample, ["loglik"], lambda block: block.loglik).dropna("K").K.values
         degrees = [*fitted[:-1][:11], *fitted[-1:]]
     truth = stored_density(cube, density)
-    grid = _grid(truth.rvs(20_000, random_state=np.random.default_rng(0)), 0.003)
+    grid = _truth_grid(truth)
     axes = panels([f"K = {K}" for K in degrees], axes, columns=4, height=1.5)
     for ax, K in zip(axes, degrees, strict=True):
         fit = stored_fit(cube, density, n, replicate, int(K))
@@ -104,8 +103,6 @@ def fits(
 @styled
 def own_data(x: FloatArray, selection: Selection, fit: SNPFit, axes: AxesLike = None) -> Figure:
     """The criteria of ``x`` by K, and ``fit`` over its histogram beside a kernel estimate."""
-    from snpexp.kernel import KernelDensity, NoBandwidth, bandwidth
-
     if axes is None:
         figure = style.plt.figure(figsize=(style.WIDTH, 5.6), layout="constrained")
         axes = list(figure.subplot_mosaic("ab;cc", height_ratios=[2, 3]).values())
@@ -120,31 +117,39 @@ def own_data(x: FloatArray, selection: Selection, fit: SNPFit, axes: AxesLike = 
         ax.set_xlabel("K")
         ax.legend()
 
-    grid = _grid(x, 0.0 if x.size < 5000 else 0.001)
-    heights, edges = np.histogram(x, _bins(x, grid[0], grid[-1]))
+    grid, step = _grid(x), np.median(np.diff(np.unique(x)))
+    heights, edges = np.histogram(x, _bins(x, grid[0], grid[-1], step))
     heights = heights / (x.size * np.diff(edges))
-    density.stairs(heights, edges, fill=True, color="0.85", label="data")
+    beyond = np.count_nonzero((x < edges[0]) | (x > edges[-1]))
+    label = f"data, {beyond:,} beyond the plot" if beyond else "data"
+    density.stairs(heights, edges, fill=True, color="0.85", label=label)
     density.plot(grid, fit.pdf(grid), label=f"SNP, K = {fit.K}", **CURVES["mse"])
     with contextlib.suppress(NoBandwidth):
-        kernel = KernelDensity(x, bandwidth(x, "sheather_jones"))
-        density.plot(grid, kernel.pdf(grid), label="kernel (Sheather–Jones)", **CURVES["cvl"])
+        h = max(bandwidth(x, "sheather_jones"), step / 2)  # any narrower, it spikes at ties
+        kernel = KernelDensity(x, h).pdf(grid)
+        density.plot(grid, kernel, label=f"kernel, h = {h:.3g}", **CURVES["cvl"])
     density.legend()
     return density.get_figure(root=True)  # type: ignore[return-value]
 
 
-def _grid(x: FloatArray, tail: float) -> FloatArray:
-    """Points across ``x``, but for the share ``tail`` at each end, with a margin."""
-    low, high = np.quantile(x, [tail, 1 - tail])
-    return np.linspace(low - (high - low) / 12, high + (high - low) / 12, 1000)
+def _grid(x: FloatArray) -> FloatArray:
+    """Points across ``x``, with a margin, but not as far as its outliers."""
+    ordered = np.sort(x)
+    low, high = ordered[x.size // 100 + 1], ordered[-2 - x.size // 100]
+    low, high = max(ordered[0], low - (high - low) / 3), min(ordered[-1], high + (high - low) / 3)
+    margin = (high - low or np.ptp(x)) / 15
+    return np.linspace(low - margin, high + margin, 1000)
 
 
-def _bins(x: FloatArray, low: float, high: float) -> FloatArray:
-    """Edges that hold a whole number of steps of rounded data, which would otherwise alias."""
-    step = np.median(np.diff(np.unique(x)))
-    width = (high - low) / np.clip(2.5 * x.size**0.4, 12, 150)
-    width = max(round(width / step), 1) * step if step < 4 * width else width
+def _bins(x: FloatArray, low: float, high: float, step: float) -> FloatArray:
+    """Edges a whole number of ``step``s apart, or else rounded data would alias."""
+    width = step * max(1, round((high - low) / min(3 * x.size**0.4, 150) / step))
     origin = np.sort(x)[x.size // 2] - step / 2
     return origin + width * np.arange((low - origin) // width, (high - origin) // width + 2)
+
+
+def _truth_grid(truth: Density) -> FloatArray:
+    return _grid(truth.rvs(2000, random_state=np.random.default_rng(0)))
 
 
 def _mark_choices(ax: Axes, chosen: Mapping[str, float]) -> None:

@@ -18,7 +18,7 @@ AxesLike = Axes | Iterable[Axes] | None
 
 WIDTH = 7.0  # inches: the text width of a journal page
 PANEL_HEIGHT = 2.1
-LEGEND_CHARACTERS = 120  # that fit across the width; a line's key takes about ten
+LEGEND_CHARACTERS = 115  # that fit across the width; a line's key and its gap take eleven
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, VERMILION, GREEN, ORANGE, PURPLE, GREY = (
@@ -96,7 +96,7 @@ def finish(axes: Sequence[Axes], xlabel: str, ylabel: str) -> Figure:
         for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)
     }
     if lines and figure.get_constrained_layout() and len(figure.axes) == len(axes):
-        columns = max(1, LEGEND_CHARACTERS * len(lines) // sum(len(label) + 10 for label in lines))
+        columns = max(1, LEGEND_CHARACTERS * len(lines) // sum(len(label) + 11 for label in lines))
         figure.legend(lines.values(), lines, loc="outside lower center", ncols=columns)
     elif lines:
         axes[0].legend(lines.values(), lines)
