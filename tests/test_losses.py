@@ -121,3 +121,5 @@ def test_a_loss_does_not_depend_on_what_came_before():
 def test_an_estimate_must_be_a_density():
     with pytest.raises(InputError, match="function or have a pdf"):
         distances(0.3, density("gaussian"))
+    with pytest.raises(InputError, match="NaN at 2"):
+        distances(lambda t: np.where(t < 2, stats.norm.pdf(t), np.nan), density("gaussian"))

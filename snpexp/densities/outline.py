@@ -105,25 +105,25 @@ def explore(pdf: Function, tries: Iterable[FloatArray], ends: ArrayLike = ()) ->
 
 
 def guarded(pdf: Callable[[FloatArray], Any], draws: FloatArray) -> Function:
-    """A user's ``pdf``, checked at some ``draws``, and 0 wherever else it is not finite.
+    """A user's ``pdf``, which must be a number amid the ``draws``, and is 0 where not finite.
 
     Formulas as people write them overflow far out in a tail, and give NaN outside their support.
     """
+    low, high = draws.min(), draws.max()
 
     def heights(x: FloatArray) -> FloatArray:
         with np.errstate(all="ignore"):
-            values = np.asarray(pdf(x.copy()), dtype=float)
+            values = np.asarray(pdf(x.copy()), dtype=float).ravel()
         if values.size != x.size:
             raise InputError(
-                f"a pdf must return one value for each point of an array: "
+                "a pdf must return one value for each point of an array: "
                 f"it gave {values.size:,} for {x.size:,}"
             )
-        return values.ravel()
+        if (undefined := np.isnan(values) & (low < x) & (x < high)).any():
+            raise InputError(f"the pdf is NaN at {x[undefined][0]:g}, in the range of the sample")
+        return np.nan_to_num(values, nan=0.0, posinf=0.0, neginf=0.0)
 
-    probes = draws[:: max(1, draws.size // 32)]
-    if (undefined := np.isnan(heights(probes))).any():
-        raise InputError(f"the pdf is NaN at {probes[undefined][0]:g}")
-    return lambda x: np.nan_to_num(heights(x), nan=0.0, posinf=0.0, neginf=0.0)
+    return heights
 
 
 def _tail(pdf: Function, start: float, step: float) -> FloatArray:

@@ -16,7 +16,7 @@ NUFFT: dict[str, Any] = {"eps": 1e-10, "nthreads": 1, "upsampfac": 2.0}
 BLOCK = 1 << 17  # frequencies in one transform
 ZOOM_CELLS = 4096  # into which a doubtful stretch is cut, at least 16 for each of its own cells
 CROSSING_ERROR = 1e-11
-MAX_CELLS = 1 << 28  # some 20 s of search; gamma_difference(a=0.1) at n = 10,000 needs 2^23
+MAX_CELLS = 1 << 28  # half a minute of search; gamma_difference(a=0.1) at n = 10,000 needs 2^23
 MAX_CELLS_WITH_ATOM = 1 << 23  # where ties alone pass the level, only chance can cancel them
 PANEL_TURN = 32  # radians that the fastest wave may turn across one panel of an integral
 
@@ -83,18 +83,24 @@ class _Search:
         self.budget -= cells + 2 * self.x.size
         if self.budget < 0:
             raise NoCrossing(f"up to t = {start:.3g}, where the search gives up")
-        near, slack = self.split(step)
-        phases = np.exp(1j * (start + step * (cells // 2)) * near) / self.x.size
-        values = finufft.nufft1d1(near * step, phases, cells + 2, **NUFFT)[1:]
+        values, slack = self._grid(start, step, cells)
         doubtful = _chords_within(values, self.level + slack)
         while doubtful.size:
+            # A run of neighbouring cells, up to the first that surely ends below the level.
             head = doubtful[: ZOOM_CELLS // 16]
-            run = np.count_nonzero(head - head[0] == np.arange(head.size))
-            crossing = self.scan(start + step * head[0], step * int(run) / ZOOM_CELLS, ZOOM_CELLS)
+            goes_on = (np.diff(head) == 1) & (np.abs(values[head[1:]]) > self.level - slack)
+            run = 1 + int(np.cumprod(goes_on).sum())
+            crossing = self.scan(start + step * head[0], step * run / ZOOM_CELLS, ZOOM_CELLS)
             if crossing is not None:
                 return crossing
             doubtful = doubtful[run:]
         return None
+
+    def _grid(self, start: float, step: float, cells: int) -> tuple[np.ndarray, float]:
+        """φₙ at the ends of an even number of cells, but for the points that ``split`` drops."""
+        near, slack = self.split(step)
+        phases = np.exp(1j * (start + step * (cells // 2)) * near) / self.x.size
+        return finufft.nufft1d1(near * step, phases, cells + 2, **NUFFT)[1:], slack
 
 
 def _chords_within(values: np.ndarray, radius: float) -> np.ndarray:
