@@ -12,11 +12,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import extending, njit, types
 from numba.core import cgutils
 from numba.core.typeconv import Conversion
 from numba.extending import (
-    intrinsic,
     lower_builtin,
     lower_cast,
     models,
@@ -33,8 +32,12 @@ Lanes: TypeAlias = Any  # inside a kernel: WIDTH floats
 LaneArray: TypeAlias = Any  # inside a kernel: an array of Lanes
 
 # Python calls an `entry`; only compiled code calls a `kernel`, which makes it quicker to compile.
-entry = njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-kernel = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_options: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+entry = njit(cache=True, nogil=True, **_options)
+_options |= {"no_cpython_wrapper": True}
+kernel = njit(**_options)
+inlined = njit(forceinline=True, **_options)
+intrinsic: Any = extending.intrinsic  # its callers omit the first argument, which mypy cannot know
 
 _FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
 _BITS = ir.VectorType(ir.IntType(64), WIDTH)

@@ -23,9 +23,10 @@ from snpexp.snp.lanes import (
     scratch,
 )
 from snpexp.snp.likelihood import BATCH, derivatives, dot, fill_system, sum_nodes
-from snpexp.snp.newton import eliminate
+from snpexp.snp.newton import eliminate, ripple
 
 MAX_LEVERAGE = 0.5  # that of a point with a mode to itself, where the density falls to nothing
+STIFFENING = 0.01  # added to the curvature in (μ, σ), mostly about 1, to bound a flat ridge
 
 
 @kernel
@@ -62,6 +63,9 @@ def left_out_densities(y: FloatArray, data: FloatArray, points: FloatArray) -> F
     load_rows(points, np.intp(0), point)
     sum_nodes(as_lanes(data), point, scratch((0,)), sums)
     loglik = fill_system(point, sums, system[: width + 1])
+    shift_unit, stretch_unit = ripple(width - 3)
+    system[width - 2, width - 2] += STIFFENING / shift_unit**2
+    system[width - 1, width - 1] += STIFFENING / stretch_unit**2
     eliminate(system[:width], width, np.intp(0))
     derivatives(point, width - 3, slope, z_slope)
     out = np.empty(y.size)

@@ -12,8 +12,11 @@ from numpy.typing import NDArray
 from snpexp.arrays import FloatArray, IntArray
 from snpexp.snp.hermite import NORMS
 from snpexp.snp.lanes import WIDTH, entry, kernel
+from snpexp.snp.newton import ripple
 
 Stream = NDArray[np.uint64]
+
+MAX_DECAY = 300.0  # z²/4 is cut off here, so that amplitudes far out keep their signs
 
 # These values found the best maxima for their time on simulated samples of many shapes.
 ADD_ROOT, DROP_ROOT, EDIT_AGAIN = 0.65, 0.15, 0.3  # chances of each edit to a parent's signs
@@ -46,7 +49,7 @@ def amplitudes(x: FloatArray, points: FloatArray) -> FloatArray:
         mu, sigma, total = points[row, K + 1], points[row, K + 2], out[row]
         for i in range(x.size):
             z[i], below[i], total[i] = (x[i] - mu) / sigma, 0.0, 0.0
-            here[i] = math.exp(-min(z[i] * z[i] / 4, 300.0)) / math.sqrt(sigma)
+            here[i] = math.exp(-min(z[i] * z[i] / 4, MAX_DECAY)) / math.sqrt(sigma)
         for k in range(K + 1):
             coefficient = points[row, k] * NORMS[k]
             for i in range(x.size):
@@ -120,8 +123,9 @@ def mutate(stream: Stream, K: int, gaps: IntArray, target: FloatArray, frame: Fl
     reach = 2.4 * (0.1 ** uniform(stream) if edited else 0.5 + uniform(stream))
     if uniform(stream) < LEAP:
         reach = 6.0 * (0.5 + uniform(stream))
-    frame[0] += frame[1] * bell(stream) * reach / math.sqrt(K + 1)
-    frame[1] *= math.exp(bell(stream) * reach / (K + 3))
+    shift_unit, stretch_unit = ripple(K)
+    frame[0] += frame[1] * bell(stream) * reach * shift_unit
+    frame[1] *= math.exp(bell(stream) * reach * stretch_unit)
 
 
 @kernel
@@ -150,12 +154,14 @@ def slide_root(stream: Stream, x: FloatArray, gaps: IntArray, target: FloatArray
     if roots == 0:
         return
     gap = gaps[int(uniform(stream) * roots)]
-    old, reach = root_in(x, target, gap), int(2 * (SLIDE_REACH / 2) ** uniform(stream))
+    old, reach = root_in(x, target, gap), int(SLIDE_REACH ** uniform(stream))
     new, widest = old, 0.0
-    for i in range(max(gap - reach, 0), min(gap + reach + 1, x.size - 1)):
-        width = (x[i + 1] - x[i]) * uniform(stream)
-        if i != gap and width > widest:
-            new, widest = (x[i] + x[i + 1]) / 2, width
+    for _ in range(
+        1 + reach // 2
+    ):  # the widest of some gaps at random, so that each has its chance
+        i = gap + (1 + int(uniform(stream) * reach)) * (1 if uniform(stream) < 0.5 else -1)
+        if 0 <= i < x.size - 1 and x[i + 1] - x[i] > widest:
+            new, widest = (x[i] + x[i + 1]) / 2, x[i + 1] - x[i]
     for i in range(x.size):
         target[i] *= (x[i] - new) / (x[i] - old)
 

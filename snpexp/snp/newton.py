@@ -12,6 +12,7 @@ from snpexp.snp.lanes import (
     as_floats,
     as_lanes,
     entry,
+    inlined,
     kernel,
     load_rows,
     scratch,
@@ -21,9 +22,19 @@ from snpexp.snp.likelihood import BATCH, fill_system, pool_lanes, sum_nodes, tak
 VALUE, GAIN, CURVATURE = range(3)  # the columns that `climb` returns
 
 MAX_ITERATIONS = 40  # most climbs take under ten
-RADIUS = 2.0  # the longest move of (μ, σ), in the units of `newton_step`: about one ripple
+RADIUS = 2.0  # the longest move of (μ, σ), in ripples
 HOPE = 2.0  # a climb is given up only if this many times its promised gain would fall short
 ROUNDING = 1e-13  # a relative loss this small is noise, and does not undo a step
+
+
+@inlined
+def row_products(matrix: LaneArray, first: int, j: int, columns: int, out: LaneArray) -> None:
+    """Overwrite ``out`` with the inner products of row ``j`` and BATCH rows from ``first``."""
+    for r in range(BATCH):
+        out[r] = 0.0
+    for k in range(columns):
+        for r in range(BATCH):
+            out[r] += matrix[min(first + r, matrix.shape[0] - 1), k] * matrix[j, k]
 
 
 @kernel
@@ -34,17 +45,12 @@ def eliminate(system: LaneArray, columns: int, first_row: int) -> Lanes:
     negative pivot is used with its sign turned, so that the step still goes uphill. Rows
     before ``first_row`` have been through this already.
     """
-    rows, least, total = system.shape[0], math.inf, scratch((BATCH,))
+    rows, least, products = system.shape[0], math.inf, scratch((BATCH,))
     for j in range(system.shape[1]):
-        done = min(j, columns)
-        for i in range(max(j, first_row), rows, BATCH):  # several rows share each load of row j
-            for r in range(BATCH):
-                total[r] = system[min(i + r, rows - 1), j]
-            for k in range(done):
-                for r in range(BATCH):
-                    total[r] -= system[min(i + r, rows - 1), k] * system[j, k]
-            for r in range(BATCH):
-                system[min(i + r, rows - 1), j] = total[r]
+        for i in range(max(j, first_row), rows, BATCH):
+            row_products(system, i, j, min(j, columns), products)
+            for r in range(min(BATCH, rows - i)):
+                system[i + r, j] -= products[r]
         if first_row <= j < columns:
             least = min(least, system[j, j])
             system[j, j] = 1.0 / math.sqrt(abs(system[j, j]))
@@ -68,6 +74,15 @@ def back_substitute(system: LaneArray, columns: int, solution: LaneArray) -> Non
 
 
 @kernel
+def ripple(K: int) -> tuple[float, float]:
+    """The shift and the stretch that turn the top coefficients by about a radian.
+
+    The likelihood ripples in (μ, σ) on this scale, so steps and distances are measured in it.
+    """
+    return 1.0 / math.sqrt(K + 2.0), 1.0 / (K + 2.0)
+
+
+@kernel
 def newton_step(system: LaneArray, radius: Lanes, step: LaneArray) -> tuple[Lanes, Lanes]:
     """Overwrite ``step``; return the gain that it promises, and the least curvature.
 
@@ -76,8 +91,7 @@ def newton_step(system: LaneArray, radius: Lanes, step: LaneArray) -> tuple[Lane
     """
     size = step.size - 2
     least_pivot = eliminate(system, size, np.intp(0))
-    # In these units, a move of 1 turns the top coefficients by about a radian.
-    shift_unit, stretch_unit = 1.0 / math.sqrt(size + 1.0), 1.0 / (size + 1.0)
+    shift_unit, stretch_unit = ripple(size - 1)
     a, c = system[size, size] * shift_unit**2, system[size + 1, size + 1] * stretch_unit**2
     b = system[size + 1, size] * (shift_unit * stretch_unit)
     g, h = system[size + 2, size] * shift_unit, system[size + 2, size + 1] * stretch_unit

@@ -19,7 +19,7 @@ from snpexp.snp.pool import padded
 from snpexp.snp.search import Finalists, search
 
 Search = Literal["default", "thorough"]
-EFFORTS = {"default": [1], "thorough": [1, 11]}  # with the default inside it, thorough is no worse
+EFFORTS = {"default": [1], "thorough": [1, 13]}  # with the default inside it, thorough is no worse
 
 TOLERANCE = 1e-16  # the gain for each point at which the last climb stops
 FLAT = 1e-6  # a fit has converged if Newton's step gains less, and no curvature is below minus this

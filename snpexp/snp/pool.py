@@ -9,7 +9,7 @@ from snpexp.snp.compress import compress
 from snpexp.snp.lanes import WIDTH, entry
 from snpexp.snp.likelihood import in_every_lane
 from snpexp.snp.moves import amplitudes, find_roots, pilot_amplitude, propose
-from snpexp.snp.newton import VALUE, climb
+from snpexp.snp.newton import VALUE, climb, ripple
 from snpexp.snp.signs import project
 
 # Amounts of log-likelihood, for scouting:
@@ -22,12 +22,14 @@ SIZE = 12  # larger pools spread the starts over parents that do not deserve the
 LEADERS = 6  # the nodes are refined around the roots of this many maxima
 FRESH_SHARE = 0.15  # of starts, that owe nothing to a parent
 MAX_REFINEMENTS = 4
+MAX_CROWDING = 4
 
 
 @entry
 def best_distinct(points: FloatArray, values: FloatArray, size: int) -> IntArray:
     """The rows of at most ``size`` of the highest maxima, best first, without repeats."""
     K, left = points.shape[1] - 3, values.copy()
+    shift_unit, stretch_unit = ripple(K)
     rows = np.empty(size, np.int64)
     for count in range(size):
         best, top = -1, -math.inf
@@ -39,7 +41,7 @@ def best_distinct(points: FloatArray, values: FloatArray, size: int) -> IntArray
         rows[count], mu, sigma = best, points[best, K + 1], points[best, K + 2]
         for row in range(left.size):
             shift, stretch = (points[row, K + 1] - mu) / sigma, points[row, K + 2] / sigma - 1
-            near = abs(shift) * math.sqrt(K + 1) + abs(stretch) * (K + 1) < 0.5
+            near = abs(shift) / shift_unit + abs(stretch) / stretch_unit < 0.5
             if near and left[row] > top - PROGRESS:
                 left[row] = -math.inf
     return rows
@@ -58,13 +60,17 @@ class Pool:
         self.table, self.K = table, start.shape[1] - 3
         self.smooth = (table[0, -1] - table[0, 0]) / (self.K + 4)  # about the finest ripple of P
         self.stream = np.array([seed * 1000 + self.K], np.uint64)
-        self.inherited, self.roots = np.concatenate(([-np.inf, np.inf], roots)), np.empty(0)
+        # Roots are also likely at the edges of the data, and of any cluster in them.
+        x = table[0]
+        gaps = np.flatnonzero(x[1:] - x[:-1] > self.smooth / 2)
+        edges = np.concatenate(([-np.inf, x[0], x[-1], np.inf], x[gaps], x[gaps + 1]))
+        self.likely_roots, self.roots = np.concatenate((edges, roots)), np.empty(0)
         self._use(self.nodes(CELL_ERROR))
         self.points, self.values = start[:0], np.empty(0)
         self._keep(start, MARGIN)
 
     def nodes(self, error: float) -> FloatArray:
-        roots = np.sort(np.concatenate((self.inherited, self.roots)))
+        roots = np.sort(np.concatenate((self.likely_roots, self.roots)))
         return compress(self.table, self.smooth, roots, error)
 
     def explore(self, parents: "Pool", batches: int, fresh_share: float = FRESH_SHARE) -> bool:
@@ -79,16 +85,19 @@ class Pool:
     def _use(self, nodes: FloatArray) -> None:
         self.x, self.data = nodes[0], in_every_lane(nodes)
         self.pilot = pilot_amplitude(nodes, self.smooth / 5)
+        # Many more nodes than usual mean roots among dense data, each with many gaps to choose
+        # from. The likelihood is then rougher, so there are more starts and they last longer.
+        self.crowding = min(1 + self.x.size // (60 + 4 * self.K), MAX_CROWDING)
 
     def _try(self, source: "Pool", batches: int, slide: bool, fresh: float, runs: int) -> bool:
-        starts, known = np.zeros((batches * WIDTH, self.K + 3)), self.points
+        starts, known = np.zeros((self.crowding * batches * WIDTH, self.K + 3)), self.points
         parents = amplitudes(self.x, source.points)
         targets = propose(
             self.stream, self.x, self.pilot, parents, source.points, slide, fresh, starts
         )
         project(self.data, targets, runs, starts)
         before = self.values[0]
-        self._keep(starts, MARGIN)
+        self._keep(starts, MARGIN * self.crowding**3)
         # Nodes flatter a root that falls inside a cell, so such cells are split and all re-judged.
         for _ in range(MAX_REFINEMENTS):
             roots = find_roots(self.x, amplitudes(self.x, self.points[:LEADERS]))

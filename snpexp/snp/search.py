@@ -11,12 +11,12 @@ from snpexp.arrays import FloatArray
 from snpexp.snp.hermite import EPSILON
 from snpexp.snp.lanes import WIDTH
 from snpexp.snp.likelihood import in_every_lane
-from snpexp.snp.newton import VALUE, climb
-from snpexp.snp.pool import Pool, best_distinct, padded
+from snpexp.snp.newton import climb
+from snpexp.snp.pool import MARGIN, Pool, best_distinct, padded
 
 LOOK_AHEAD = 2  # degrees explored above one before it is settled; fixed, so max_K plays no part
-UP, DOWN, OWN, SLIDES = 14, 8, 8, 4  # batches of starts in a round of each kind
-MAX_ROUNDS = 6  # a degree is settled by the first round without progress, or by this one
+UP, DOWN, OWN, SLIDES = 14, 8, 8, 6  # batches of starts in a round of each kind
+MAX_ROUNDS = 8  # a degree is settled by the first round without progress, or by this one
 FINE_ERROR = 0.02  # the bound for `compress` when the finalists are ranked
 FINE_TOLERANCE = 1e-5
 
@@ -60,5 +60,6 @@ def rank(pool: Pool, floor: FloatArray) -> Finalists:
     """Climb from the pool's maxima and from ``floor`` on nodes fine enough to tell them apart."""
     data = in_every_lane(pool.nodes(FINE_ERROR))
     points = np.concatenate((pool.points, floor))
-    values = climb(data, False, points, FINE_TOLERANCE, 3.0, -math.inf)[:, VALUE].copy()
+    values, gains, _ = climb(data, False, points, FINE_TOLERANCE, MARGIN, -math.inf).T.copy()
+    values[(gains > FINE_TOLERANCE) & (values < values.max())] = -math.inf  # given up on the way
     return Finalists(points[best_distinct(points, values, WIDTH)], data)

@@ -22,8 +22,9 @@ from snpexp.snp.lanes import (
     load_rows,
     scratch,
 )
-from snpexp.snp.likelihood import dot, fill_gram, normalise, sum_nodes
-from snpexp.snp.newton import back_substitute, eliminate
+from snpexp.snp.likelihood import BATCH, fill_gram, normalise, sum_nodes
+from snpexp.snp.moves import MAX_DECAY
+from snpexp.snp.newton import back_substitute, eliminate, row_products
 
 MAX_FLIPS = 8  # more found no better maxima
 ROOT_BONUS = 3.0  # a gap's extra claim to end a run, for each target that changes sign in it
@@ -49,6 +50,25 @@ def choose_runs(target: FloatArray, phase: float, stops: IntArray) -> None:
         if run < stops.size - 1 and (phase >= 1 or gaps - i < stops.size - run):
             stops[run], run, phase = i + 1, run + 1, phase - 1
     stops[run] = gaps + 1
+
+
+@kernel
+def fill_heights(nodes: LaneArray, point: LaneArray, target: LaneArray, heights: LaneArray) -> None:
+    """Overwrite ``heights`` with the P that gives ``target``, or the nearest that any θ can reach.
+
+    Without that bound a far outlier would ask for the impossible, and so be ignored.
+    """
+    size = point.size - 2
+    precision, root = 1.0 / point[size + 1], math.sqrt(point[size + 1])
+    for i in range(nodes.size):
+        z = (nodes[i] - point[size]) * precision
+        below, here, reach = 0.0, 1.0, 0.0
+        for k in range(size):
+            reach += (here * NORMS[k]) * (here * NORMS[k])
+            below, here = here, z * here - k * below
+        reach = math.sqrt(reach)
+        wanted = target[min(i, target.size - 1)] * root * math.exp(min(0.25 * z * z, MAX_DECAY))
+        heights[i] = min(max(wanted, -reach), reach)
 
 
 @kernel
@@ -106,11 +126,13 @@ def flip_best_interval(overlap: LaneArray, signs: LaneArray) -> bool:
 def sum_with_best_signs(pulls: LaneArray) -> None:
     """Overwrite the first row of ``pulls`` with the longest signed sum of its rows found."""
     runs, size = pulls.shape
-    overlap, signs = scratch((runs, runs)), scratch((runs,))
+    overlap, signs, products = scratch((runs, runs + BATCH)), scratch((runs,)), scratch((BATCH,))
     for j in range(runs):
+        for i in range(0, j, BATCH):
+            row_products(pulls, i, j, size, products)
+            for r in range(BATCH):
+                overlap[j, i + r] = products[r]
         signs[j], overlap[j, j] = 1.0, 0.0
-        for i in range(j):
-            overlap[j, i] = dot(pulls[i], pulls[j], size)
     for _ in range(MAX_FLIPS):
         if not flip_best_interval(overlap, signs):
             break
@@ -134,12 +156,7 @@ def project(data: FloatArray, targets: FloatArray, runs: int, points: FloatArray
     stops = np.empty(runs, np.int64)
     for batch in range(targets.shape[0]):
         load_rows(points, batch * WIDTH, point)
-        target = as_lanes(targets[batch])
-        precision, root = 1.0 / point[size + 1], math.sqrt(point[size + 1])
-        for i in range(heights.size):
-            z = (lanes[0, i] - point[size]) * precision
-            growth = math.exp(min(0.25 * z * z, 300.0))  # its square stays finite
-            heights[i] = target[i] * root * growth if i < target.size else 1.0
+        fill_heights(lanes[0], point, as_lanes(targets[batch]), heights)
         sum_nodes(lanes, point, heights, sums)
         fill_gram(sums, system)
         for k in range(size):
