@@ -75,7 +75,7 @@ def run(
     print(f"\nThe cube is in {path}.")
     if faults := ledger.faults():
         typer.echo(
-            f"{faults:,} cells failed. `snpexp status` shows why, and --retry-failed tries again.",
+            f"Failed cells: {faults:,}. `snpexp status` shows why, and --retry-failed tries again.",
             err=True,
         )
         raise typer.Exit(1)

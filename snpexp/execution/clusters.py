@@ -20,12 +20,16 @@ from snpexp.errors import InputError
 LOOPBACK_HTTP = "127.0.0.1:0"  # Dask always serves HTTP, by default to the whole network
 COUNT_EVERY = 2.0  # seconds between counts of the workers
 CONNECT_TIMEOUT = 10
+MOST_STILLBORN = 3  # rounds of workers that end before they connect, until the run gives up
+LOST_SCHEDULER = "the connection to the Dask scheduler was lost"
 
 DASK_SETTINGS = {
     # The first death under a task goes to the run loop, which finds out whose fault it was.
     "distributed.scheduler.allowed-failures": 0,
     # A long fit that holds the GIL sends no heartbeat.
     "distributed.scheduler.worker-ttl": "30 minutes",
+    # Dask would give up on a local worker that takes 15 s to restart.
+    "distributed.deploy.lost-worker-timeout": "1 day",
     # Watching itself would cost each process several per cent of a core.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.gil.enabled": False,
@@ -35,6 +39,10 @@ DASK_SETTINGS = {
 }
 # Dask's own threshold of 64 kB makes malloc hand each large NumPy temporary back to the system.
 WORKER_ENVIRONMENT = {"MALLOC_TRIM_THRESHOLD_": 1 << 27, "MALLOC_MMAP_THRESHOLD_": 1 << 25}
+
+
+class Fault(OSError):
+    """The cluster cannot go on. What has been computed is saved."""
 
 
 class Cluster:
@@ -47,9 +55,31 @@ class Cluster:
     def tend(self) -> int:
         """Called all through a run. Returns how many tasks can run at once."""
         if time.monotonic() - self.counted >= COUNT_EVERY:
-            self.threads = sum(self.client.nthreads().values())
+            try:
+                self.threads = sum(self.client.nthreads().values())
+            except (OSError, AttributeError) as error:  # a closed client has no scheduler
+                raise Fault(LOST_SCHEDULER) from error
             self.counted = time.monotonic()
         return self.threads
+
+
+class LocalWorkers(Cluster):
+    """Keeps ``count`` workers up. Dask restarts one that dies, but not one that dies starting."""
+
+    def __init__(self, client: Client, count: int) -> None:
+        super().__init__(client)
+        self.count, self.stillborn = count, 0
+        client.cluster.scale(count)
+
+    def tend(self) -> int:
+        cluster = self.client.cluster
+        for name, nanny in list(cluster.workers.items()):
+            if nanny.status.name in ("closed", "failed") and cluster.worker_spec.pop(name, None):
+                self.stillborn += 1
+                if self.stillborn >= MOST_STILLBORN * self.count:
+                    raise Fault("the worker processes keep dying as they start")
+                cluster.scale(self.count)
+        return len(cluster.scheduler.workers)
 
 
 @contextmanager
@@ -70,7 +100,7 @@ def quiet_dask() -> Iterator[None]:
 
 @contextmanager
 def own_client(**options: Any) -> Iterator[Client]:
-    """A client of a scheduler in this process, with any workers that ``options`` ask for."""
+    """A client of a scheduler in this process, which has no workers yet."""
     with quiet_dask(), ExitStack() as stack:
         # Workers inherit the block, so Ctrl-C reaches only the driver, which then closes them.
         # Starting the tracker would lift the block, and therefore comes first.
@@ -79,6 +109,7 @@ def own_client(**options: Any) -> Iterator[Client]:
         try:
             cluster = stack.enter_context(
                 LocalCluster(
+                    n_workers=0,
                     dashboard_address=LOOPBACK_HTTP,
                     scheduler_kwargs={"dashboard": False},
                     silence_logs=logging.CRITICAL + 1,
@@ -99,7 +130,6 @@ def local_cluster(workers: int | None) -> Iterator[Cluster]:
     spec, main.__spec__ = getattr(main, "__spec__", None), ModuleSpec("__main__", None)
     try:
         with own_client(
-            n_workers=workers or CPU_COUNT,
             threads_per_worker=1,
             host="127.0.0.1",
             worker_dashboard_address=LOOPBACK_HTTP,
@@ -107,7 +137,7 @@ def local_cluster(workers: int | None) -> Iterator[Cluster]:
             # Other users of a shared machine can reach loopback too.
             security=True,
         ) as client:
-            yield Cluster(client)
+            yield LocalWorkers(client, workers or CPU_COUNT)
     finally:
         main.__spec__ = spec
 

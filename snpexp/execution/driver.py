@@ -77,7 +77,7 @@ def run(
             return open_results(Path(folder, "cube.zarr")).load()
     path = store_path(experiment, store)
     if faults := complete(study, path, launch, tasks, retry_failed, recompute).faults():
-        note(f"{faults:,} cells failed; snpexp.store.failures({str(path)!r}) says why")
+        note(f"Failed cells: {faults:,}. snpexp.store.failures({str(path)!r}) says why")
     cube = open_results(path)
     return cube.load() if cube.nbytes <= LOADED_BYTES else cube
 

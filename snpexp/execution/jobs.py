@@ -14,17 +14,17 @@ from snpexp.errors import InputError
 from snpexp.execution.clusters import (
     DASK_SETTINGS,
     LOOPBACK_HTTP,
+    MOST_STILLBORN,
     WORKER_ENVIRONMENT,
     Cluster,
+    Fault,
     own_client,
 )
-from snpexp.execution.loop import Fault
 from snpexp.execution.progress import note
 from snpexp.execution.queues import Queue, unfinished_jobs
 
 # The queue is asked only about jobs without workers, and less often the longer they wait.
 SOONEST_POLL, LATEST_POLL = 3.0, 30.0
-MOST_STILLBORN = 3  # rounds of jobs that end without a worker, before the run gives up
 PATIENCE = 120  # seconds that a worker tries to reach the scheduler
 
 
@@ -47,7 +47,7 @@ def worker_script(queue: Queue, name: str, address: str, keys: Path) -> str:
     settings = {
         "DASK_" + key.upper().replace(".", "__").replace("-", "_"): value
         for key, value in DASK_SETTINGS.items()
-        if ".scheduler." not in key
+        if ".worker." in key or ".admin." in key
     }
     return queue.script("worker", arguments, environment=settings | WORKER_ENVIRONMENT)
 
@@ -118,7 +118,6 @@ def job_cluster(queue: Queue) -> Iterator[Cluster]:
     with (
         tempfile.TemporaryDirectory(prefix="keys-", dir=queue.folder) as keys,
         own_client(
-            n_workers=0,
             security=security,
             **({"interface": queue.interface} if queue.interface else {"host": "0.0.0.0"}),
         ) as client,

@@ -13,7 +13,7 @@ from queue import Empty, SimpleQueue
 
 from distributed import Client, Future, KilledWorker
 
-from snpexp.execution.clusters import Cluster
+from snpexp.execution.clusters import LOST_SCHEDULER, Cluster, Fault
 from snpexp.execution.progress import Progress
 from snpexp.execution.tasks import Graph, Grouping, Lot, Report, Task
 from snpexp.execution.worker import compute, release
@@ -25,10 +25,6 @@ TICK = 0.25  # seconds between looks at the signals while nothing arrives
 # Results are saved at least this often, and sooner while that takes under a 40th of the time.
 SOONEST_SAVE, LATEST_SAVE, SAVE_RATIO = 1.0, 15.0, 40
 MOST_LOSSES = 20  # workers that may die under one guarded task before the run gives up
-
-
-class Fault(OSError):
-    """The cluster cannot go on. What has been computed is saved."""
 
 
 @contextmanager
@@ -69,6 +65,7 @@ class Flight:
         arguments = release(), self.study, pickle.dumps(task), losses > 0
         future = self.client.submit(compute, *arguments, key=key)
         self.futures[future] = task
+        assert self.client.loop
         self.client.loop.add_callback(self._fetch, future)
 
     async def _fetch(self, future: Future) -> None:
@@ -92,7 +89,7 @@ class Flight:
 
     def _retry(self, task: Task, error: BaseException) -> None:
         if self.client.status != "running":
-            raise Fault("the connection to the Dask scheduler was lost")
+            raise Fault(LOST_SCHEDULER)
         if not isinstance(error, KilledWorker):
             raise Fault(f"a worker could not run {task}: {str(error) or repr(error)}") from error
         self.losses[str(task)] += 1

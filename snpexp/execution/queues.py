@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from dask.utils import parse_bytes
-from dask_jobqueue.core import Job
 from dask_jobqueue.lsf import LSFJob
 from dask_jobqueue.pbs import PBSJob
 from dask_jobqueue.sge import SGEJob
@@ -26,11 +25,11 @@ COMMAND_TIMEOUT = 120  # seconds; a busy queue can take long to answer
 class Dialect(NamedTuple):
     """What dask-jobqueue's job class does not know about a kind of queue."""
 
-    job: type[Job]
+    job: Any  # dask-jobqueue's class, which writes the header
     account: str  # that class's name for the account
     listing: str  # prints the user's unfinished jobs, each line starting with an id
     array: str
-    index: str  # the variable that numbers an array's tasks, from 1
+    counter: str  # the variable that numbers an array's tasks, from 1
     after_array: str
     always: tuple[str, ...] = ()
 

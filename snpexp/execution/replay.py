@@ -84,17 +84,12 @@ def _study(cube: xr.Dataset, density: str, store: Path, experiment: Path | None)
         for label, baseline in held.baselines.items()
         if label in kernel.BASELINES
     }
-    truths = {}
     if experiment:
         own = read_study(experiment)
         with located(store):
-            held.grown(Manifest.of(own))
-        truths = own.truths
+            held.grown(Manifest.of(own))  # refuses code that has been edited since
         baselines |= {k: v for k, v in own.baselines.items() if k in held.baselines}
-    try:
-        truth = truths.get(density) or stored_truth(cube, density)
-    except InputError as error:
-        raise InputError(f"{error}. Name its experiment file with --experiment.") from None
+    truth = stored_truth(cube, density, experiment)
     method = Method(**held.snp) if held.snp else None
     return Study(held.seed, {density: truth}, held.n, held.replicates, baselines, method, 0)
 
@@ -124,7 +119,7 @@ def _compare(
             new = np.array(outcome.values[name], float)
             if variable.dtype == "int8":
                 new[new == variable.fill] = np.nan
-            stored = row[name].values[*map(slice, new.shape), ...].astype(float)
+            stored = np.array(row[name].values[tuple(map(slice, new.shape))], float)
             at = (K, ...) if K is not None and "K" in variable.dims else ...
             values[name] = stored[at], new[at]
     status = row.snp_status if estimator == SNP else row.baseline_status

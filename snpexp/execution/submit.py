@@ -44,7 +44,7 @@ def array_script(queue: Queue, order: Path, tasks: int) -> str:
     # PBS refuses an array of one, so each has at least two tasks; a spare one has no share.
     directive = queue.dialect.array.format(count=max(tasks, 2))
     arguments = ["-m", "snpexp", "array-task", order]
-    index = f'"${queue.dialect.index}"'
+    index = f'"${queue.dialect.counter}"'
     return queue.script("array", arguments, directives=[directive], unquoted=index)
 
 

@@ -14,6 +14,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from itertools import islice, product
+from socket import gethostname
 
 from threadpoolctl import ThreadpoolController
 
@@ -36,7 +37,7 @@ def compute(
 ) -> Report:
     """Run one task. The arguments are plain, so that any release can at least refuse them."""
     if wanted_release != release():
-        raise RuntimeError(f"it has {release()}, but this run has {wanted_release}")
+        raise RuntimeError(f"{gethostname()} has {release()}, but this run has {wanted_release}")
     study, task = _unpickle(pickled_study), pickle.loads(pickled_task)
     stream = _from_child(pickled_study, task) if guarded else _outcomes(study, task)
     outcomes, spent = [], defaultdict(list)

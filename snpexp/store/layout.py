@@ -92,7 +92,7 @@ def shifts(path: Path) -> int:
         return 0
 
 
-def _bind(path: Path, name: str, metadata: dict[str, Any]) -> zarr.Array:
+def _bind(path: Path, name: str, metadata: Any) -> zarr.Array:
     # Empty chunks are written too, so that a missing file always means damage.
     config: Any = {"write_empty_chunks": True}
     return zarr.Array(zarr.AsyncArray(metadata, StorePath(LocalStore(path), name), config))
@@ -133,7 +133,7 @@ def commit(path: Path, manifest: Manifest, old: Layout | None = None) -> Layout:
         group.create_array(
             name,
             compressors=[ZstdCodec(level=1), Crc32cCodec()],
-            chunk_key_encoding={"name": spelling, "separator": "."},  # type: ignore[arg-type]
+            chunk_key_encoding={"name": spelling, "separator": "."},
             **options,
         )
     shifted = any((found != np.arange(found.size)).any() for found in places.values())
@@ -205,13 +205,13 @@ def _places(old: Manifest, new: Manifest) -> dict[str, np.ndarray]:
 
 
 def _copy(old: Layout, name: str, target: zarr.Array, places: dict[str, np.ndarray]) -> None:
-    inner = [places[dim] for dim in old.variables[name].dims]
+    inner: Any = np.ix_(*(places[dim] for dim in old.variables[name].dims))
     for d, i in np.ndindex(old.arrays[name].shape[:2]):
         for number, rows in old.chunks(name):
             if old.chunk_file(name, d, i, number).exists():
                 values = np.asarray(old.arrays[name][d, i, rows])
                 padded = np.full((len(values), *target.shape[3:]), target.fill_value, target.dtype)
-                padded[(slice(None), *np.ix_(*inner))] = values
+                padded[:, *inner] = values
                 target[places["density"][d], places["n"][i], rows] = padded
 
 

@@ -77,6 +77,9 @@ class Ledger:
     def todo(self, d: int, i: int, rows: slice = slice(None)) -> np.ndarray:
         return self.asked(d, i, rows) & (self.codes[d, i, rows] == Status.PENDING)
 
+    def failed(self, d: int, i: int) -> np.ndarray:
+        return self.asked(d, i) & np.isin(self.codes[d, i], FAULTS)
+
     def sample_status(self, d: int, i: int, rows: slice = slice(None)) -> np.ndarray:
         """The ``status`` of samples. A baseline's exception or missing answer is its own affair."""
         codes = self.codes[d, i, rows].copy()
@@ -103,15 +106,14 @@ class Ledger:
 
     def faults(self) -> int:
         """How many of the (sample, estimator) pairs that the experiment file lists have failed."""
-        failed = (self.asked(*cell) & np.isin(self.codes[cell], FAULTS) for cell in self.cells())
-        return sum(int(pairs.sum()) for pairs in failed)
+        return sum(int(self.failed(*cell).sum()) for cell in self.cells())
 
     def cell(self, d: int, i: int) -> Cell:
         density, n = list(self.manifest.densities)[d], self.manifest.n[i]
         return Cell(density, n, self.manifest.max_K(density, n))
 
     def cells(self) -> Iterator[tuple[int, int]]:
-        return product(*map(range, self.codes.shape[:2]))
+        return product(range(len(self.manifest.densities)), range(len(self.manifest.n)))
 
     def position(self, density: str, n: int) -> tuple[int, int]:
         return list(self.manifest.densities).index(density), self.manifest.n.index(n)

@@ -79,7 +79,7 @@ class Failure(NamedTuple):
 def failures(store: str | os.PathLike[str] | Ledger) -> list[Failure]:
     """Every failure and missing answer that still stands, with its message."""
     ledger = store if isinstance(store, Ledger) else Ledger(Layout(Path(store)))
-    messages = {}
+    messages: dict[tuple[str, int, str, int], str] = {}
     for density, n, estimator, message, replicates in journal.read(ledger.layout.path / MESSAGES):
         messages |= dict.fromkeys(((density, n, estimator, r) for r in replicates), message)
     groups = defaultdict(list)

@@ -7,7 +7,7 @@ numbers are touched. So whenever a run is killed, all that reads as done is righ
 import shutil
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from snpexp.store.reader import MESSAGES
 from snpexp.study.design import Study, fingerprint
 from snpexp.study.manifest import Manifest
 from snpexp.study.sample import Results
-from snpexp.study.schema import FAULTS, SNP, STATUSES, Status, owns
+from snpexp.study.schema import SNP, STATUSES, VARIABLES, Status, owns
 from snpexp.study.stored import check_fingerprints
 
 
@@ -102,37 +102,16 @@ class Writer:
     ) -> None:
         """Withdraw whatever ``manifest`` makes stale, and then grow the store to it."""
         self.layout.sweep()
-        self.repair()
-        old = self.ledger
-        for d, i in old.cells():
-            density, n, max_K = old.cell(d, i)
-            if not set(manifest.asked["estimators"]) <= set(old.estimators):
-                self._hold_back(d, i, manifest)
-            for e, estimator in enumerate(old.estimators):
-                if density in recompute or estimator in recompute:
-                    self._withdraw(d, i, e, self._variables(estimator, density in recompute))
-                elif estimator == SNP and manifest.max_K(density, n) > max_K:
-                    self._withdraw(d, i, e, ["selected_K"])
+        self._repair()
+        for d, i in self.ledger.cells():
+            self._withdraw(d, i, manifest, recompute)
         layout = commit(self.path, manifest, self.layout)
         if layout.root != self.layout.root:
             self.ledger = Ledger(layout)
         for d, i in self.ledger.cells():
-            codes = self.ledger.codes[d, i]
             if retry_failed:
-                codes[self.ledger.asked(d, i) & np.isin(codes, FAULTS)] = Status.PENDING
+                self.ledger.codes[d, i][self.ledger.failed(d, i)] = Status.PENDING
             self._write_statuses(d, i)
-
-    def repair(self) -> None:
-        """Mark as pending what the ledger found damaged, and only then delete those chunks."""
-        if damaged := self.ledger.damaged:
-            for chunk in (chunk for chunk in damaged if chunk.parent.name in STATUSES):
-                chunk.unlink(missing_ok=True)
-            for d, i in self.ledger.cells():
-                self._write_statuses(d, i)
-            for chunk in (chunk for chunk in damaged if chunk.parent.name not in STATUSES):
-                chunk.unlink(missing_ok=True)
-            self.repaired += len(damaged)
-            damaged.clear()
 
     def write(self, batch: Iterable[Results]) -> None:
         cells = defaultdict(list)
@@ -146,101 +125,99 @@ class Writer:
         span = slice(int(replicates.min()), int(replicates.max()) + 1)
         # Rewriting a chunk that was lost during the run would hide the loss for good.
         self.ledger.verify(d, i, span)
-        self.repair()
+        self._repair()
         for name, variable in self.layout.variables.items():
-            writers = [results for results in batch if owns(results.estimator, variable)]
-            if writers and name not in STATUSES:
-                self._edit(name, d, i, span, self._filler(name, writers))
+            owners = [results for results in batch if owns(results.estimator, variable)]
+            if owners and name not in STATUSES:
+                for rows, block in self._editing(name, d, i, span, create=True):
+                    for results in owners:
+                        self._fill(name, rows, block, results)
         journal.append(self.path / MESSAGES, _message_records(batch))
         for results in batch:
             e = self.ledger.estimators.index(results.estimator)
             self.ledger.codes[d, i, results.replicates, e] = results.statuses
         self._write_statuses(d, i, span)
 
-    def _filler(self, name: str, batch: list[Results]) -> Callable[[np.ndarray, slice], bool]:
-        variable = self.layout.variables[name]
+    def _fill(self, name: str, rows: slice, block: np.ndarray, results: Results) -> None:
+        """Put into ``block``, a chunk of the variable ``name``, the results that fall in it."""
+        variable = VARIABLES[name]
+        here = (rows.start <= results.replicates) & (results.replicates < rows.stop)
+        at = results.replicates[here] - rows.start
+        new = results.values[name][here] if name in results.values else np.array(np.nan)
+        if name == "fingerprint":
+            check_fingerprints(block[at], new, results.density)
+        if variable.owner == "sample":  # the first estimator's values stay
+            block[at] = np.where(np.isnan(block[at]), new, block[at])
+        else:
+            own = self._column(name, block, results.estimator)
+            own[at] = variable.fill
+            own[at, *map(slice, new.shape[1:])] = np.where(np.isnan(new), variable.fill, new)
 
-        def fill(block: np.ndarray, rows: slice) -> bool:
-            touched = False
-            for results in batch:
-                here = (rows.start <= results.replicates) & (results.replicates < rows.stop)
-                if not here.any():
-                    continue
-                touched = True
-                at = results.replicates[here] - rows.start
-                new = results.values[name][here] if name in results.values else np.array(np.nan)
-                if variable.owner == "sample":
-                    if name == "fingerprint":
-                        check_fingerprints(block[at], new, results.density)
-                    block[at] = np.where(np.isnan(new), block[at], new)
-                    continue
-                view = block[self._column(name, results.estimator)]
-                view[at] = variable.fill
-                view[at, *map(slice, new.shape[1:])] = np.where(np.isnan(new), variable.fill, new)
-            return touched
-
-        return fill
-
-    def _edit(
-        self, name: str, d: int, i: int, span: slice, change: Callable[[np.ndarray, slice], bool]
-    ) -> None:
-        """Let ``change`` alter each chunk that overlaps ``span``, and save it if that says so."""
-        array = self.layout.arrays[name]
-        for _, rows in self.layout.chunks(name, span):
-            block = np.asarray(array[d, i, rows])
-            if change(block, rows):
-                array[d, i, rows] = block
+    def _column(self, name: str, block: np.ndarray, estimator: str) -> np.ndarray:
+        """A view of the part of a chunk that ``estimator`` writes."""
+        if VARIABLES[name].owner == "baseline":
+            return block[:, list(self.ledger.manifest.baselines).index(estimator)]
+        return block
 
     def _write_statuses(self, d: int, i: int, span: slice = slice(None)) -> None:
-        ledger = self.ledger
-        for name, where in ledger.status_columns().items():
-            self._set(name, d, i, span, lambda rows, where=where: ledger.codes[d, i, rows, where])
-        self._set("status", d, i, span, lambda rows: ledger.sample_status(d, i, rows))
+        for name, columns in self.ledger.status_columns().items():
+            for rows, block in self._editing(name, d, i, span):
+                block[:] = self.ledger.codes[d, i, rows, columns]
+        for rows, block in self._editing("status", d, i, span):
+            block[:] = self.ledger.sample_status(d, i, rows)
 
-    def _set(self, name: str, d: int, i: int, span: slice, values: Callable[..., object]) -> None:
-        def assign(block: np.ndarray, rows: slice) -> bool:
+    def _withdraw(self, d: int, i: int, new: Manifest, recompute: Collection[str]) -> None:
+        """Take back all that a cell claims and that would be untrue under the design ``new``."""
+        density, n, max_K = self.ledger.cell(d, i)
+        stale = {}  # by estimator, the variables to erase
+        for estimator in self.ledger.estimators:
+            if density in recompute or estimator in recompute:
+                stale[estimator] = [
+                    name
+                    for name, variable in self.layout.variables.items()
+                    if owns(estimator, variable) and name not in STATUSES
+                    if density in recompute or variable.owner != "sample"
+                ]
+            elif estimator == SNP and new.max_K(density, n) > max_K:
+                stale[estimator] = ["selected_K"]  # the curves stay true until they are replaced
+        joined = not set(new.estimators) <= set(self.ledger.estimators)
+        if stale or joined:
+            for _, block in self._editing("status", d, i):
+                block[:] = Status.PENDING
+        for estimator, names in stale.items():
+            for name in ["snp_status" if estimator == SNP else "baseline_status", *names]:
+                for _, block in self._editing(name, d, i):
+                    self._column(name, block, estimator)[:] = VARIABLES[name].fill
+            self.ledger.codes[d, i, :, self.ledger.estimators.index(estimator)] = Status.PENDING
+
+    def _repair(self) -> None:
+        """Mark as pending what the ledger found damaged, and only then delete those chunks."""
+        if damaged := self.ledger.damaged:
+            statuses = {chunk for chunk in damaged if chunk.parent.name in STATUSES}
+            for chunk in statuses:
+                chunk.unlink(missing_ok=True)
+            for d, i in self.ledger.cells():
+                self._write_statuses(d, i)
+            for chunk in damaged - statuses:
+                chunk.unlink(missing_ok=True)
+            self.repaired += len(damaged)
+            damaged.clear()
+
+    def _editing(
+        self, name: str, d: int, i: int, span: slice = slice(None), create: bool = False
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        """Each chunk of a cell that overlaps ``span``, to be saved once the caller has changed it.
+
+        With ``create``, a chunk that has no file yet gets one even if it holds only NaN.
+        """
+        array = self.layout.arrays[name]
+        for number, rows in self.layout.chunks(name, span):
+            block = np.asarray(array[d, i, rows])
             before = block.tobytes()
-            block[...] = values(rows)
-            return block.tobytes() != before
-
-        self._edit(name, d, i, span, assign)
-
-    def _hold_back(self, d: int, i: int, manifest: Manifest) -> None:
-        """Mark as pending the samples that are about to get another estimator."""
-        density, n, _ = self.ledger.cell(d, i)
-        if density in manifest.asked["densities"] and n in manifest.asked["n"]:
-            self._set("status", d, i, slice(manifest.asked["replicates"]), lambda _: Status.PENDING)
-
-    def _withdraw(self, d: int, i: int, e: int, erase: Iterable[str]) -> None:
-        """Mark one estimator as pending throughout a cell, and erase these variables of it."""
-        self._set("status", d, i, slice(None), lambda _: Status.PENDING)
-        self.ledger.codes[d, i, :, e] = Status.PENDING
-        self._write_statuses(d, i)
-        for name in erase:
-            column = self._column(name, self.ledger.estimators[e])
-
-            def blank(
-                block: np.ndarray, _: slice, name: str = name, column: tuple = column
-            ) -> bool:
-                before = block.tobytes()
-                block[column] = self.layout.variables[name].fill
-                return block.tobytes() != before
-
-            self._edit(name, d, i, slice(None), blank)
-
-    def _variables(self, estimator: str, with_sample: bool) -> list[str]:
-        return [
-            name
-            for name, variable in self.layout.variables.items()
-            if owns(estimator, variable) and name not in STATUSES
-            if with_sample or variable.owner != "sample"
-        ]
-
-    def _column(self, name: str, estimator: str) -> tuple:
-        """The index of the part of a chunk that ``estimator`` writes."""
-        if self.layout.variables[name].owner == "baseline":
-            return slice(None), list(self.ledger.manifest.baselines).index(estimator)
-        return (...,)
+            yield rows, block
+            absent = create and not self.layout.chunk_file(name, d, i, number).exists()
+            if absent or block.tobytes() != before:
+                array[d, i, rows] = block
 
 
 def _message_records(batch: list[Results]) -> list[list[object]]:

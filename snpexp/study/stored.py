@@ -8,9 +8,10 @@ import xarray as xr
 
 from snpexp.arrays import FloatArray
 from snpexp.densities import Density
-from snpexp.errors import InputError, unknown, whole_number
+from snpexp.errors import InputError, unknown
 from snpexp.snp.fitted import SNPFit
 from snpexp.study.design import FINGERPRINT_TOLERANCE, Truth, fingerprint
+from snpexp.study.experiment import Experiment, read_study
 from snpexp.study.manifest import Manifest
 
 
@@ -20,18 +21,22 @@ def manifest_of(cube: xr.Dataset) -> Manifest:
     return Manifest.from_json(cube.attrs["design"])
 
 
-def stored_truth(cube: xr.Dataset, density: str) -> Truth:
+def stored_truth(cube: xr.Dataset, density: str, experiment: Experiment | None = None) -> Truth:
     densities = manifest_of(cube).densities
     if density not in densities:
         raise unknown("density", density, densities)
-    if densities[density]["source"]:
-        raise InputError(f'"{density}" is a user\'s own code, which a store does not hold')
-    return Truth(density, densities[density]["name"], densities[density]["parameters"])
+    if not densities[density]["source"]:
+        return Truth(density, densities[density]["name"], densities[density]["parameters"])
+    if experiment is None or density not in (truths := read_study(experiment).truths):
+        raise InputError(
+            f'"{density}" is own code, which a store never runs: name the experiment that has it'
+        )
+    return truths[density]
 
 
-def stored_density(cube: xr.Dataset, density: str) -> Density:
-    """The true density that has the label ``density``, unless it is a user's own code."""
-    return stored_truth(cube, density).density
+def stored_density(cube: xr.Dataset, density: str, experiment: Experiment | None = None) -> Density:
+    """The true density with the label ``density``. Own code is taken from ``experiment``."""
+    return stored_truth(cube, density, experiment).density
 
 
 def stored_row(cube: xr.Dataset, density: str, n: int, replicate: int) -> xr.Dataset:
@@ -48,11 +53,11 @@ def stored_row(cube: xr.Dataset, density: str, n: int, replicate: int) -> xr.Dat
 
 
 def stored_sample(
-    cube: xr.Dataset, density: str, n: int, replicate: int, truth: Truth | None = None
+    cube: xr.Dataset, density: str, n: int, replicate: int, experiment: Experiment | None = None
 ) -> FloatArray:
     """The points of one sample, drawn again and checked against their stored fingerprint."""
     stored = float(stored_row(cube, density, n, replicate).fingerprint)
-    truth = truth or stored_truth(cube, density)
+    truth = stored_truth(cube, density, experiment)
     x = truth.draw(manifest_of(cube).seed, int(n), int(replicate))
     check_fingerprints(stored, fingerprint(x), density)
     return x
@@ -72,9 +77,9 @@ def stored_fit(cube: xr.Dataset, density: str, n: int, replicate: int, K: int) -
     row = stored_row(cube, density, n, replicate)
     if "theta" not in row:
         raise InputError("the cube holds no SNP fits")
-    K = whole_number(
-        "K", int(K) if isinstance(K, float) and K.is_integer() else K, 0, int(row.K.max())
-    )
+    if K not in row.K.values:
+        raise InputError(f"the cube has no K = {K}; it has 0 to {int(row.K.max())}")
+    K = int(K)  # selected_K holds floats
     fit = row[["mu", "sigma", "theta", "loglik", "converged"]].sel(K=K).compute()
     theta = fit.theta.values[: K + 1].copy()
     if np.isnan([*theta, fit.mu, fit.sigma]).any():
