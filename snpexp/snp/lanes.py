@@ -75,25 +75,43 @@ def _define(function: Any, arity: int, emit: Callable[..., Any]) -> None:
     lower_builtin(function, *[LanesType] * arity)(lambda _, builder, __, xs: emit(builder, *xs))
 
 
-def _arithmetic(name: str) -> Callable[..., Any]:
-    return lambda builder, *xs: getattr(builder, name)(*xs, flags=["contract"])  # allow fused ops
-
-
 def _llvm(name: str) -> Callable[..., Any]:
-    kind, symbol = ir.FunctionType(_FLOATS, [_FLOATS]), f"llvm.{name}.v{WIDTH}f64"
-    return lambda builder, x: builder.call(
-        cgutils.get_or_insert_function(builder.module, kind, symbol), [x]
-    )
+    def emit(builder: Any, *xs: Any) -> Any:
+        kind, symbol = ir.FunctionType(_FLOATS, [_FLOATS] * len(xs)), f"llvm.{name}.v{WIDTH}f64"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), xs)
+
+    return emit
+
+
+def _is_product(x: Any) -> bool:
+    return getattr(x, "opname", None) == "fmul"
+
+
+def _add(builder: Any, a: Any, b: Any) -> Any:
+    """Fuse x * y + z just where it is written so.
+
+    Left to itself, LLVM fuses differently in fresh and in cached code, and the last bits differ.
+    """
+    a, b = (b, a) if _is_product(b) else (a, b)
+    return _llvm("fmuladd")(builder, *a.operands, b) if _is_product(a) else builder.fadd(a, b)
+
+
+def _subtract(builder: Any, a: Any, b: Any) -> Any:
+    if _is_product(b):
+        return _llvm("fmuladd")(builder, builder.fneg(b.operands[0]), b.operands[1], a)
+    return _add(builder, a, builder.fneg(b))
 
 
 def _pick(comparison: str) -> Callable[..., Any]:
     return lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
 
 
-for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
-    _define(getattr(operator, _name), 2, _arithmetic(_instruction))
-    _define(getattr(operator, f"i{_name}"), 2, _arithmetic(_instruction))
-_define(operator.neg, 1, _arithmetic("fneg"))
+for _in_place in ("", "i"):
+    _define(getattr(operator, f"{_in_place}add"), 2, _add)
+    _define(getattr(operator, f"{_in_place}sub"), 2, _subtract)
+    _define(getattr(operator, f"{_in_place}mul"), 2, ir.IRBuilder.fmul)
+_define(operator.truediv, 2, ir.IRBuilder.fdiv)
+_define(operator.neg, 1, ir.IRBuilder.fneg)
 _define(abs, 1, _llvm("fabs"))
 _define(math.sqrt, 1, _llvm("sqrt"))
 _define(np.rint, 1, _llvm("rint"))
