@@ -110,7 +110,8 @@ def cycle(store: Path, kills: int, rng: random.Random, references: dict, tally: 
                 tally.update(["kills", blow])
             code, log = run.wait(timeout=300), store.with_suffix(".log").read_text()
             assert code in ((0,) if blow == "kill a worker" else (0, 130, -9, -15, -2)), log
-            assert "Traceback" not in log or blow.startswith("kill"), log
+            # Python itself reports a Ctrl-C that lands in a finaliser.
+            assert log.count("Traceback") <= log.count("Exception ignored"), log
             tally["before a growth's commit"] += (
                 growing and shape == (store / "zarr.json").read_bytes()
             )

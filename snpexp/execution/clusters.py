@@ -74,7 +74,8 @@ class LocalWorkers(Cluster):
     def tend(self) -> int:
         cluster = self.client.cluster
         for name, nanny in list(cluster.workers.items()):
-            if nanny.status.name in ("closed", "failed") and cluster.worker_spec.pop(name, None):
+            if nanny.status.name in ("closed", "failed"):
+                del cluster.workers[name]
                 self.stillborn += 1
                 if self.stillborn >= MOST_STILLBORN * self.count:
                     raise Fault("the worker processes keep dying as they start")

@@ -3,17 +3,15 @@
 import getpass
 import re
 import shlex
+import signal
 import subprocess
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from dask.utils import parse_bytes
-from dask_jobqueue.lsf import LSFJob
-from dask_jobqueue.pbs import PBSJob
-from dask_jobqueue.sge import SGEJob
-from dask_jobqueue.slurm import SLURMJob
 from pydantic import AfterValidator, Field
 
 from snpexp.errors import InputError, unknown
@@ -25,8 +23,7 @@ COMMAND_TIMEOUT = 120  # seconds; a busy queue can take long to answer
 class Dialect(NamedTuple):
     """What dask-jobqueue's job class does not know about a kind of queue."""
 
-    job: Any  # dask-jobqueue's class, which writes the header
-    account: str  # that class's name for the account
+    account: str  # its name for the account
     listing: str  # prints the user's unfinished jobs, each line starting with an id
     array: str
     counter: str  # the variable that numbers an array's tasks, from 1
@@ -36,7 +33,6 @@ class Dialect(NamedTuple):
 
 DIALECTS = {
     "slurm": Dialect(
-        SLURMJob,
         "account",
         "squeue --all --noheader --format=%F --user={user}",
         "--array=1-{count}",
@@ -44,7 +40,6 @@ DIALECTS = {
         "--dependency=afterany:{id}",
     ),
     "pbs": Dialect(
-        PBSJob,
         "account",
         "qstat -u {user}",
         "-J 1-{count}",
@@ -52,7 +47,6 @@ DIALECTS = {
         "-W depend=afterany:{id}[]",
     ),
     "sge": Dialect(
-        SGEJob,
         "project",
         "qstat -u {user}",
         "-t 1-{count}",
@@ -61,7 +55,6 @@ DIALECTS = {
         ("-S /bin/bash",),
     ),
     "lsf": Dialect(
-        LSFJob,
         "project",
         "bjobs -u {user}",
         '-J "snpexp-array[1-{count}]"',
@@ -118,6 +111,17 @@ class Queue(Settings):
     def dialect(self) -> Dialect:
         return DIALECTS[self.scheduler]
 
+    @cached_property
+    def job_class(self) -> Any:
+        """dask-jobqueue's class for this queue, which knows its headers and its commands."""
+        handler = signal.getsignal(signal.SIGINT)
+        import dask_jobqueue
+
+        # Its import makes Ctrl-C exit with status 0, in a notebook too.
+        if signal.getsignal(signal.SIGINT) != handler:
+            signal.signal(signal.SIGINT, handler)
+        return getattr(dask_jobqueue, f"{self.scheduler.upper()}Cluster").job_cls
+
     @property
     def folder(self) -> Path:
         """Where the jobs' logs and keys go."""
@@ -137,7 +141,7 @@ class Queue(Settings):
         options: dict[str, Any] = {self.dialect.account: self.account}
         if self.resource_spec and self.scheduler in ("pbs", "sge"):
             options["resource_spec"] = self.resource_spec
-        job = self.dialect.job(
+        job = self.job_class(
             "",
             name=role,
             job_name=f"snpexp-{role}",
@@ -167,13 +171,13 @@ class Queue(Settings):
         """Hand a script to the queue, and return the job's id."""
         self.folder.mkdir(parents=True, exist_ok=True)
         # Every queue writes a job's log to the folder that it was submitted from.
-        answer = _call(self.dialect.job.submit_command, input=script, cwd=self.folder)
+        answer = _call(self.job_class.submit_command, input=script, cwd=self.folder)
         if not (found := re.search(r"(?m)(?:^|job(?:-array)? |Job <)(\d+)", answer)):
             raise InputError(f"found no job id in the queue's answer: {answer}")
         return found[1]
 
     def cancel(self, jobs: Iterable[str]) -> None:
-        _call(shlex.join([self.dialect.job.cancel_command, *jobs]))
+        _call(shlex.join([self.job_class.cancel_command, *jobs]))
 
 
 def read_queue(path: Path) -> Queue:

@@ -3,7 +3,9 @@
 import os
 import re
 import shlex
+import signal
 import subprocess
+import sys
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -118,3 +120,12 @@ def test_an_array_does_each_sample_once_even_if_a_task_is_lost(command, client, 
     assert "nothing was submitted" in command(*arguments).stdout
     expected = snpexp.run("study.toml", "fresh.zarr", client=client)
     xr.testing.assert_identical(xr.open_zarr("results/study.zarr").load(), expected)
+
+
+def test_writing_a_script_leaves_ctrl_c_alone(command, monkeypatch):
+    for name in [name for name in sys.modules if name.startswith("dask_jobqueue")]:
+        monkeypatch.delitem(sys.modules, name)
+    handler = signal.getsignal(signal.SIGINT)
+    command("init", "slurm")
+    queues.read_queue(Path("slurm.toml")).script("worker", [])
+    assert signal.getsignal(signal.SIGINT) == handler
