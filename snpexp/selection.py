@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
-from numba.core.config import NUMBA_NUM_THREADS
+from numba.core.config import NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 from numpy.typing import ArrayLike
 
 from snpexp.arrays import FloatArray, as_sample

@@ -53,6 +53,9 @@ SAVED = {
     "R write.csv": lines('"{i}",{x}', '"","x"\n'),
     "R write.table": lines('"{i}" {x}', '"x"\n'),
     "pandas": pd.Series(VALUES).to_csv(),
+    "many comments": "# a note, 1.5\n" * 300 + lines("{x}"),
+    "compact dates": lines("{day:%Y%m%d},{x}"),
+    "a year for a name": lines("{day},{x}", "day,2024\n"),
     "latin-1": lines("Zürich;{x}", "Ort;Höhe\n").encode("latin-1"),
 }
 
@@ -75,6 +78,7 @@ def test_missing_values_are_counted(read):
     values, notes = read("day,x\n2024-01-01,\n2024-01-02,1.5\n2024-01-03,NA\n,\n2024-01-04,2\n")
     assert values.tolist() == [1.5, 2]
     assert notes == ['Read column 2 ("x").', "Left out 2 missing values, the first on line 2."]
+    assert "1 missing value" in read("name,x\nAnn,NA\nBob,1.5\nCy,7\n").notes[-1]
     assert read('x\n1\n""\n2\n').notes[-1] == "Left out 1 missing value, on line 3."
 
 
@@ -91,6 +95,7 @@ def test_missing_values_are_counted(read):
         ("12,5\n13,25\n17,1\n", "one number or two columns"),
         ("speed\n9,172\n10,406\n", "a decimal mark or a thousands mark"),
         ("a;x\nb;9.172\nc;10.406\n", "a decimal mark or a thousands mark"),
+        ("x,y\n" + "a,1.5\n" * 300 + "a,1,234.5\n", "line 302"),
         ("", "no data"),
         ("name\nAnn\nBob\n", "no column of numbers"),
         ("1\n2\n".encode("utf-16"), "not UTF-8 text"),
@@ -103,6 +108,7 @@ def test_a_doubtful_file_gets_a_message(read, content, message):
 
 
 def test_options_settle_two_readings(read):
+    assert read(lines("{i},75")).values.tolist() == [75] * 8
     assert read("12,5\n13,25\n", decimal=",").values.tolist() == [12.5, 13.25]
     assert read("12,5\n13,25\n", column="2").values.tolist() == [5, 25]
     assert read("speed\n9,172\n10,406\n", decimal=".").values.tolist() == [9172, 10406]

@@ -62,7 +62,6 @@ def write_report(
     page = templates.get_template("report.html").render(
         title=title,
         totals={name: int(count) for name, count in counts(cube).sum().items()},
-        headline=tables.headline(cube),
         legend=tables.LEGEND,
         advice=tables.precision_advice(cube),
         tables=found,

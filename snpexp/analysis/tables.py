@@ -18,6 +18,7 @@ LEGEND = (
     "Entries are estimate ± Monte Carlo standard error, over all the samples done "
     "unless a count follows in brackets."
 )
+CHOICES = "K:times chosen"
 NOTHING_YET = "No sample is finished yet."
 
 
@@ -31,7 +32,8 @@ class Table:
     data: pd.DataFrame
 
     def text(self) -> str:
-        return f"{self.title}\n{self.cells.to_string()}"
+        side = "left" if CHOICES in self.cells else "right"
+        return re.sub(r" +$", "", f"{self.title}\n{self.cells.to_string(justify=side)}", flags=re.M)
 
     def html(self) -> str:
         return self.cells.to_html(border=0, escape=True, index_names=False)
@@ -40,8 +42,9 @@ class Table:
         """A ``longtable`` with the rules of ``booktabs``."""
         flat = self.cells.reset_index()
         styler = flat.style.hide().format(escape="latex").format_index(escape="latex", axis=1)
+        columns = (r"p{0.6\linewidth}" if name == CHOICES else "r" for name in self.cells)
         source = styler.to_latex(
-            column_format="l" * self.cells.index.nlevels + "r" * self.cells.shape[1],
+            column_format="l" * self.cells.index.nlevels + "".join(columns),
             environment="longtable",
             hrules=True,
             caption=self.title.replace("%", r"\%").replace("_", r"\_"),
@@ -51,9 +54,10 @@ class Table:
         source = re.sub(r"(?m)^(?=[\[*])", "{}", source)
         return re.sub(r"& -(?=\d)", "& $-$", source).replace("±", r"$\pm$")
 
-    def csv(self) -> str:
-        # A spreadsheet would run a label that opens like a formula.
-        return self.data.replace(r"^([=+@\t\r-])", r"'\1", regex=True).to_csv(index=False)
+
+def to_csv(data: pd.DataFrame) -> str:
+    # A spreadsheet would run a label that opens like a formula.
+    return data.replace(r"^([=+@\t\r-])", r"'\1", regex=True).to_csv(index=False)
 
 
 def rounded(estimate: float, se: float) -> str:
@@ -160,18 +164,23 @@ def tables(cube: xr.Dataset, loss: str | None = None) -> list[Table]:
         if summary.estimate.notnull().any():
             cells = _across(_cells(summary, done), "n" if "n" in summary.dims else "loss")
             found.append(Table(name, title, cells, _tidy(summary)))
+    if has_snp(cube) and done.any():
+        shares = summaries.selection_frequency(cube)
+        choices = _choices(shares)
+        cells = choices.str.ljust(choices.str.len().max()).to_frame(CHOICES)
+        found.insert(2, Table("selected_K", "How often each K is selected", cells, _tidy(shares)))
     return found
 
 
-def details(cube: xr.Dataset, loss: str | None = None) -> dict[str, str]:
-    """CSV text of the summaries that are too long to print."""
+def _details(cube: xr.Dataset, loss: str | None) -> dict[str, pd.DataFrame]:
+    """The summaries that are too long to print."""
     loss = loss or usual_losses(cube)[0]
     long = {"paired_difference": summaries.paired_difference(cube, loss)}
     if has_snp(cube):
-        for summarise in (summaries.selection_frequency, summaries.cv_bias, summaries.agreement):
+        for summarise in (summaries.cv_bias, summaries.agreement):
             long[summarise.__name__] = summarise(cube)
         long["mean_curves"] = summaries.mean_curves(cube).drop_dims("quantile")
-    return {name: Table(name, "", pd.DataFrame(), _tidy(s)).csv() for name, s in long.items()}
+    return {name: _tidy(summary) for name, summary in long.items()}
 
 
 def write_tables(
@@ -180,8 +189,8 @@ def write_tables(
     """Write ``found`` as "csv" and "latex"; ``all_tables.tex`` is a document that inputs them."""
     files: dict[str, str] = {}
     if "csv" in formats:
-        files |= {f"{table.name}.csv": table.csv() for table in found}
-        files |= {f"{name}.csv": text for name, text in details(cube, loss).items()}
+        frames = {table.name: table.data for table in found} | _details(cube, loss)
+        files |= {f"{name}.csv": to_csv(frame) for name, frame in frames.items()}
     if "latex" in formats:
         files |= {f"{table.name}.tex": table.latex() for table in found}
         lines = [
@@ -233,7 +242,7 @@ def _blocks(cube: xr.Dataset, loss: str) -> Iterator[str]:
     columns = {LOSSES[loss]: means}
     if has_snp(cube) and not means.empty:
         columns["/ oracle's"] = _cells(summaries.loss_ratio(cube, loss), tally.done)
-        columns["K:times chosen"] = _choices(summaries.selection_frequency(cube))
+        columns[CHOICES] = _choices(summaries.selection_frequency(cube))
     rows = pd.concat(columns, axis=1).reindex(means.index).fillna("")
     for (density, n), group in rows.groupby(level=[0, 1], sort=False):
         here = tally.sel(density=density, n=n).sum().to_pandas()

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from snpexp.errors import InputError
+
 commands = typer.Typer()
 
 Store = Annotated[Path, typer.Argument(metavar="STORE", help="The results of `snpexp run`.")]
@@ -36,7 +38,7 @@ def summary(
     found = tables.tables(cube, loss)
     for kind, folder in (("csv", csv), ("latex", latex)):
         if folder is not None:
-            tables.write_tables(cube, found, folder, {kind}, loss)
+            tables.write_tables(cube, found, _output(folder), {kind}, loss)
             print(f"Wrote the {kind} tables to {folder}")
     if csv is None and latex is None:
         print(*(table.text() for table in found), tables.LEGEND, sep="\n\n")
@@ -60,7 +62,15 @@ def report(
     from snpexp.store import open_results
 
     name = store.resolve().stem
-    folder = out or store.parent / f"{name}-report"
-    *pictures, page = write_report(open_results(store), folder, name, replicate)
+    cube, folder = open_results(store), _output(out or store.parent / f"{name}-report")
+    *pictures, page = write_report(cube, folder, name, replicate)
     print("Figures, each also as PDF:", *pictures, sep="\n  ")
     print(f"Tables, as CSV and LaTeX: {folder / 'tables'}\nEverything on one page:   {page}")
+
+
+def _output(folder: Path) -> Path:
+    """``folder``, unless a file or a store is in its way."""
+    for place in (folder, *folder.resolve().parents):
+        if place.is_file() or (place / "zarr.json").exists():
+            raise InputError(f"cannot write to {folder}: {place} is a file or a store")
+    return folder

@@ -41,14 +41,16 @@ def test_tables_keep_the_cubes_order_and_flag_a_short_count(noise):
 
 
 def test_csv_keeps_every_digit(noise):
-    saved = pd.read_csv(io.StringIO(named(noise)["mse"].csv()), converters={"estimate": float})
+    saved = pd.read_csv(
+        io.StringIO(tables.to_csv(named(noise)["mse"].data)), converters={"estimate": float}
+    )
     assert saved.estimate.tolist() == analysis.mean_loss(noise).estimate.values.ravel().tolist()
     assert {"se", "replicates", "failed", "unconverged"} < set(saved)
 
 
 def test_users_labels_stay_text(noise):
     table = named(noise.assign_coords(density=AWKWARD))["mse"]
-    assert table.csv().splitlines()[1].startswith("'=1+1")
+    assert tables.to_csv(table.data).splitlines()[1].startswith("'=1+1")
     assert "<b>" not in table.html()
     assert r"\&\$x\_\$" in table.latex()
     assert r"{}[50\%] \textbackslash input\{x\}" in table.latex()

@@ -1,0 +1,147 @@
+"""From a table of cells to one column of numbers: below the header, beside the labels."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from snpexp.arrays import FloatArray
+from snpexp.datafile.cells import (
+    MISSING,
+    PROBE,
+    cell_kinds,
+    counts_rows,
+    numeric_columns,
+    to_numbers,
+)
+from snpexp.errors import InputError, unknown
+
+LABEL_COLUMN = r"(?i)date|datum|timestamp|year|id|index"
+TOTAL_ROW = r"(?i)(?:grand )?(?:totals?|sum|mean|average):?"
+# Text just above the numbers that is a value gone wrong, not their name: "<0.5" or "#DIV/0!",
+# and also "about 12.5" if a name stands above it.
+SPOILT = r"(?i)^\W*\d+[.,]\d|^(?!\d+$)\W*\d[\W\d]*$|^#.*[!?]$|^-?inf(inity)?$"
+SPOILT_BELOW_NAME = rf"{SPOILT}|^\S+ -?\d+[.,]\d+$"
+
+
+class Column(NamedTuple):
+    """The values, and what the user should be told about how they were read."""
+
+    values: FloatArray
+    notes: list[str]
+
+
+def read_table(
+    table: pd.DataFrame, column: str | None, decimal: str | None, separator: str = ""
+) -> Column:
+    """The data in ``table``, whose cells are text and whose rows are the file's lines."""
+    table.index += 1
+    table = table[(table != "").any(axis=1)]
+    if table.empty:
+        raise InputError("it holds no data")
+    if table.iloc[0].tolist()[:2] == ["", "0"]:  # pandas numbers the columns that have no name
+        table = table.iloc[1:]
+    header = _header(table.head(PROBE), column)
+    body, notes = table.iloc[len(header) :], []
+    while len(body) and body.iloc[-1].str.strip().str.fullmatch(TOTAL_ROW).any():
+        notes.append(f"Left out the summary row on line {body.index[-1]}.")
+        body = body.iloc[:-1]
+    names = _names(header, body.head(PROBE), column)
+    numeric = numeric_columns(cell_kinds(body.iloc[:: len(body) // PROBE + 1]))
+    measured = [i for i in numeric if not _is_aside(names[i], body[i].head(PROBE))]
+    chosen = pick_column(names, measured or numeric, column)
+    spoilt = SPOILT_BELOW_NAME if len(header) > 1 else SPOILT
+    if any(re.search(spoilt, cell) and not _same(cell, column) for cell in header[chosen][-1:]):
+        body = table.iloc[len(header) - 1 :]
+    if separator == "," and chosen + 1 in names and not names[chosen + 1]:
+        _refuse_split_numbers(body[chosen + 1])
+    cells = body[chosen].str.strip()
+    missing = cells.str.lower().isin(MISSING)
+    notes += missing_note(cells.index[missing].to_numpy(), "line")
+    if names[chosen] or len(numeric) > 1:
+        notes.insert(0, f"Read column {_describe(chosen, names)}.")
+    return Column(to_numbers(cells[~missing], decimal, separator), notes)
+
+
+def _refuse_split_numbers(next_cells: pd.Series) -> None:
+    """Digits in a few cells of a nameless column are the ends of numbers that a comma has cut."""
+    filled = next_cells[next_cells != ""]
+    stray = filled[filled.str.match(r"\d")]
+    if len(stray) and len(filled) < len(next_cells) / 2:
+        raise InputError(f"line {stray.index[0]} has a field too many; is a comma inside a number?")
+
+
+def _header(probe: pd.DataFrame, column: str | None) -> pd.DataFrame:
+    """The rows above the data: titles, names and units."""
+    kinds = cell_kinds(probe)
+    if not numeric_columns(kinds):
+        return probe.head(1)
+    usual = kinds.where(kinds != "").mode().iloc[0]
+    typed = usual.isin(["number", "date"])
+    agrees = ((kinds == usual) & typed).any(axis=1).to_numpy()
+    clashes = ((kinds == "text") & (typed | usual.isna())).any(axis=1).to_numpy()
+    named = probe.map(lambda cell: _same(cell, column)) & (kinds == "text") & typed
+    below_name = int(named.any(axis=1).to_numpy().argmax())
+    first_clean = below_name + int((agrees & ~clashes)[below_name:].argmax())
+    # A row with both a clash and a value is a spoilt data row if a header stands above it.
+    headings = np.flatnonzero((clashes & ~agrees)[:first_clean])
+    if headings.size:
+        return probe.head(headings[-1] + 1)
+    return probe.head((kinds == "text").any(axis=1).iloc[:first_clean].sum())
+
+
+def _names(header: pd.DataFrame, body: pd.DataFrame, column: str | None) -> dict[int, str]:
+    """Each column's name, from the header row that has ``column``, or else the last full one."""
+    rows = [[cell.strip("# \t") for cell in row] for row in header.to_numpy()[::-1]]
+    names = max(
+        rows,
+        key=lambda row: (any(_same(name, column) for name in row), sum(map(bool, row))),
+        default=[""] * body.shape[1],
+    )
+    filled = (body != "").any().to_numpy()
+    # R's write.table gives its column of row numbers no place in the header.
+    if rows and names[0] and sum(map(bool, names)) == filled.sum() - 1 and counts_rows(body[0]):
+        names = ["", *names[:-1]]
+    return dict(enumerate(names))
+
+
+def _is_aside(name: str, cells: pd.Series) -> bool:
+    """Whether a numeric column holds dates, row numbers or a few strays, and not the data."""
+    strays = not name and (cells == "").mean() > 0.5
+    dates = cells.str.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d").all()
+    return bool(strays or dates or re.fullmatch(LABEL_COLUMN, name) or counts_rows(cells))
+
+
+def _same(name: str, column: str | None) -> bool:
+    return column is not None and name.strip().casefold() == column.strip().casefold()
+
+
+def _describe(position: int, names: Mapping[int, str]) -> str:
+    return f'{position + 1} ("{names[position]}")' if names[position] else f"{position + 1}"
+
+
+def pick_column(names: Mapping[int, str], numeric: list[int], column: str | None) -> int:
+    """The position of the column that the user asked for, or of the only numeric one."""
+    if column is None:
+        found = numeric
+    else:
+        found = [i for i, name in names.items() if name == column]
+        found = found or [i for i, name in names.items() if _same(name, column)]
+        found = found or [i for i in names if column == str(i + 1)]
+        if not found:
+            raise unknown("column", column, [name or str(i + 1) for i, name in names.items()])
+    if not found:
+        raise InputError("found no column of numbers")
+    if len(found) > 1:
+        listed = ", ".join(_describe(i, names) for i in found[:20])
+        raise InputError(f"columns {listed} could each be the data. Choose with --column.")
+    return found[0]
+
+
+def missing_note(places: np.ndarray, unit: str) -> list[str]:
+    if not places.size:
+        return []
+    values = "value, on" if places.size == 1 else "values, the first on"
+    return [f"Left out {places.size:,} missing {values} {unit} {places[0]}."]

@@ -1,0 +1,60 @@
+import pandas as pd
+import pytest
+import xarray as xr
+
+import snpexp
+
+STUDY = """
+densities = ["trimodal", "own.py:truth"]
+n = [60]
+replicates = 3
+[snp]
+max_K = 2
+"""
+
+
+@pytest.fixture(scope="module")
+def store(client, tmp_path_factory):
+    """A finished study whose user's code would now fail, were anything to run it."""
+    folder = tmp_path_factory.mktemp("study")
+    (folder / "study.toml").write_text(STUDY)
+    (folder / "own.py").write_text("from scipy import stats\ntruth = stats.logistic()\n")
+    snpexp.run(folder / "study.toml", store=folder / "study.zarr", client=client)
+    (folder / "own.py").write_text("raise SystemExit(9)\n")
+    return folder / "study.zarr"
+
+
+def test_summary_prints_and_writes_the_cubes_numbers(command, store):
+    printed = command("summary", store, "--se", "0.001").stdout
+    assert "Mean MSE over the oracle's" in printed
+    assert "A standard error of 0.001 in the mean MSE takes about" in printed
+    command("summary", store, "--csv", "out", "--loss", "l1")
+    saved = pd.read_csv("out/l1.csv", index_col=["density", "estimator"])
+    cell = xr.open_zarr(store).sel(density="trimodal", n=60).load()
+    expected = cell.l1.sel(K=cell.selected_K.sel(rule="cvh").astype(int)).mean()
+    assert saved.estimate["trimodal", "cvh"] == pytest.approx(float(expected))
+
+
+def test_report_draws_the_papers_figures(command, store):
+    result = command("report", store, "--replicate", "2")
+    assert result.returncode == 0
+    for name in ("figure1-densities", "figure4-trimodal", "figure5-trimodal-fits"):
+        assert f"{name}.png" in result.stdout
+    page = (store.parent / "study-report" / "index.html").read_text(encoding="utf-8")
+    assert "Replicate 2" in page
+    assert "versions: numpy" in page
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["summary", "--loss", "l2"], 'unknown loss "l2"'),
+        (["summary", "--se", "0"], "must be positive"),
+        (["report", "--replicate", "3"], "replicates 0 to 2"),
+        (["report", "--out", __file__], "is a file or a store"),
+    ],
+)
+def test_bad_options_exit_with_2(command, store, arguments, message):
+    result = command(*arguments, store)
+    assert result.returncode == 2
+    assert message in result.stderr
