@@ -10,10 +10,12 @@ from snpexp.snp.lanes import entry, kernel
 GRID = 2.0**20  # rounding to this many steps a standard deviation hides a change of units
 
 
-def tabulate(y: FloatArray) -> FloatArray:
-    """Rows of the distinct values of a standardised sample, their counts, and running totals."""
-    values, counts = np.unique(np.rint(y * GRID) / GRID, return_counts=True)
-    return np.array([values, counts, np.cumsum(counts)])
+def tabulate(y: FloatArray, weights: FloatArray) -> FloatArray:
+    """Rows of the distinct values of the standardised, sorted ``y``, their weights, and totals."""
+    values = np.rint(y * GRID) / GRID
+    starts = np.flatnonzero(np.diff(values, prepend=-np.inf))
+    weights = np.add.reduceat(weights, starts)
+    return np.array([values[starts], weights, np.cumsum(weights)])
 
 
 @kernel

@@ -28,10 +28,10 @@ def in_every_lane(table: FloatArray) -> FloatArray:
     return out
 
 
-def across_lanes(x: FloatArray) -> FloatArray:
-    """The same layout, but each lane gets its own share of the points ``x``, with weight 1."""
+def across_lanes(x: FloatArray, weights: FloatArray) -> FloatArray:
+    """The same layout, but each lane gets its own share of the points ``x``."""
     out = np.zeros((2, -(-x.size // (BATCH * WIDTH)) * BATCH * WIDTH))
-    out[0, : x.size], out[1, : x.size] = x, 1.0
+    out[0, : x.size], out[1, : x.size] = x, weights
     return out.reshape(2, -1, WIDTH)
 
 

@@ -51,37 +51,44 @@ def bearable_degree(n: int) -> int:
     return min(MAX_DEGREE, n // 2 - 2)
 
 
-def standardise(x: FloatArray) -> tuple[FloatArray, float, float]:
+def standardise(
+    x: FloatArray, weights: FloatArray | None = None
+) -> tuple[FloatArray, float, float]:
     """The sorted sample with mean 0 and variance 1, and the mean and deviation that it had."""
     x = np.sort(x)
-    mean, deviation = float(x.mean()), float(x.std())
+    mean = float(np.average(x, weights=weights))
+    deviation = math.sqrt(np.average((x - mean) ** 2, weights=weights))
     return (x - mean) / deviation, mean, deviation
 
 
-def solutions(x: FloatArray, kind: Search) -> Iterator[Solution]:
-    """The solutions at K = 0, 1, 2, …, each polished on every point of the sample."""
-    paths = [_polished(x, effort) for effort in EFFORTS[kind]]
+def solutions(x: FloatArray, kind: Search, weights: FloatArray | None = None) -> Iterator[Solution]:
+    """The solutions at K = 0, 1, 2, …, each polished on every point of the sample.
+
+    If the points have ``weights``, they must be in increasing order.
+    """
+    paths = [_polished(x, weights, effort) for effort in EFFORTS[kind]]
     return (max(rivals, key=lambda rival: rival.fit.loglik) for rivals in zip(*paths, strict=True))
 
 
-def _polished(x: FloatArray, effort: int) -> Iterator[Solution]:
-    y, mean, deviation = standardise(x)
-    data = across_lanes(y)
+def _polished(x: FloatArray, weights: FloatArray | None, effort: int) -> Iterator[Solution]:
+    y, mean, deviation = standardise(x, weights)
+    weights = np.ones(y.size) if weights is None else weights
+    data, n = across_lanes(y, weights), float(weights.sum())
 
     def polish(point: FloatArray, finalists: Finalists, floor: float) -> Solution:
-        value, gain, curvature = climb(data, True, point, TOLERANCE * y.size, math.inf, 0.0)[0]
+        value, gain, curvature = climb(data, True, point, TOLERANCE * n, math.inf, 0.0)[0]
         theta, (mu, sigma) = point[0, :-2], point[0, -2:]
         fit = SNPFit(
             mu=float(mean + deviation * mu),
             sigma=float(deviation * sigma),
             theta=theta * math.copysign(1, theta[0]),
-            loglik=max(float(value) - y.size * math.log(deviation), floor),
+            loglik=max(float(value) - n * math.log(deviation), floor),
             converged=bool(gain < FLAT and curvature > -FLAT),
         )
         return Solution(fit, point[0], finalists)
 
     last = None
-    for finalists in search(tabulate(y), effort):
+    for finalists in search(tabulate(y, weights), effort):
         solution = polish(finalists.points[:1].copy(), finalists, -math.inf)
         if last is not None and solution.fit.loglik < last.fit.loglik:
             # The fit below belongs to this degree too. Its floor only absorbs rounding errors.
