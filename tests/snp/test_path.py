@@ -1,0 +1,125 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy.optimize import minimize
+
+import snpexp
+from snpexp.snp import newton, path
+from tests.snp import oracle
+
+DATA = Path(__file__).parents[1] / "data"
+SHAPES = {
+    "normal": lambda rng, n: rng.normal(size=n),
+    "cauchy": lambda rng, n: rng.standard_cauchy(n),
+    "counts": lambda rng, n: rng.poisson(3, n) + (np.arange(n) == 0) / 2,
+    "outlier": lambda rng, n: np.append(rng.normal(size=n - 1), 1e5),
+    "clusters": lambda rng, n: rng.normal(size=n) + 30 * rng.integers(0, 3, n),
+    "two values": lambda rng, n: np.arange(n) % 2.0,
+    "lattice": lambda rng, n: np.arange(n, dtype=float),
+}
+samples = st.builds(
+    lambda shape, seed, n: SHAPES[shape](np.random.default_rng(seed), n),
+    st.sampled_from(list(SHAPES)),
+    st.integers(0, 10**6),
+    st.integers(24, 2000),
+)
+quick = settings(max_examples=25, deadline=None, derandomize=True)
+
+
+@quick
+@given(samples)
+def test_fits_are_converged_densities_whose_likelihood_never_falls(x):
+    fits = snpexp.fit_path(x, 10)
+    assert [fit.K for fit in fits] == list(range(11))
+    assert (np.diff([fit.loglik for fit in fits]) >= 0).all()
+    for fit in fits:
+        assert fit.converged
+        assert fit.theta @ fit.theta + 1e-5 == pytest.approx(1, abs=1e-14)
+        assert fit.loglik == pytest.approx(oracle.log_density(x, oracle.as_point(fit)).sum())
+
+
+@quick
+@given(samples)
+def test_a_fit_depends_on_neither_max_K_nor_order_nor_units(x):
+    fit = snpexp.fit(x, 6)
+    assert snpexp.fit_path(x[::-1], 9)[6].to_dict() == fit.to_dict()
+    rescaled = snpexp.fit(1e6 * x + 1e9, 6)
+    assert_allclose(rescaled.theta, fit.theta, atol=1e-6)
+    assert (rescaled.mu - 1e9) / 1e6 == pytest.approx(fit.mu, abs=1e-6 * fit.sigma)
+    assert rescaled.sigma / 1e6 == pytest.approx(fit.sigma)
+
+
+def test_degree_zero_is_the_normal_fit():
+    x = np.random.default_rng(0).exponential(size=50)
+    fit = snpexp.fit(x, 0)
+    assert (fit.mu, fit.sigma) == pytest.approx((x.mean(), x.std()), rel=1e-12)
+
+
+@pytest.mark.parametrize("name", ["faithful_eruptions", "faithful_waiting", "galaxies", "precip"])
+def test_the_search_matches_the_best_known_likelihoods(name):
+    best = np.array(json.loads((DATA / "reference/best_loglik.json").read_text())[name])
+    fits = snpexp.fit_path(np.loadtxt(DATA / f"reference/{name}.txt"), best.size - 1)
+    assert (best - [fit.loglik for fit in fits]).max() < 0.01
+
+
+def test_no_scipy_start_beats_the_search():
+    rng = np.random.default_rng(1)
+    x = SHAPES["clusters"](rng, 60) / 20
+    fit = snpexp.fit(x, 3)
+
+    def loss(point):
+        return -oracle.log_density(x, np.r_[point[:-1], np.exp(point[-1])]).sum()
+
+    starts = rng.normal(size=(25, 6)) * [1, 1, 1, 1, 0.5, 0.3] + [0, 0, 0, 0, 1.5, -1]
+    assert fit.loglik + min(minimize(loss, start).fun for start in starts) == pytest.approx(
+        0, abs=1e-5
+    )
+
+
+@pytest.mark.parametrize("shape", ["cauchy", "counts"])
+def test_thorough_is_never_worse(shape):
+    x = SHAPES[shape](np.random.default_rng(2), 3000)
+    for usual, thorough in zip(
+        snpexp.fit_path(x, 10), snpexp.fit_path(x, 10, search="thorough"), strict=True
+    ):
+        assert thorough.loglik >= usual.loglik
+
+
+def test_a_climb_that_stops_short_is_not_converged(monkeypatch):
+    def stop_short(data, split, points, *limits):
+        points[0, -1] *= 1.05
+        return newton.climb(data, split, points, np.inf, np.inf, 0.0)
+
+    monkeypatch.setattr(path, "climb", stop_short)
+    assert not any(fit.converged for fit in snpexp.fit_path(np.arange(50.0) ** 2, 3))
+
+
+def test_the_limits_are_reached():
+    rng = np.random.default_rng(3)
+    assert snpexp.fit(rng.normal(size=132), 64).converged
+    assert snpexp.fit(rng.normal(size=4), 0).converged
+    assert snpexp.fit(rng.standard_t(8, 10**6), 4).converged
+
+
+@pytest.mark.parametrize(
+    ("x", "keywords", "message"),
+    [
+        (np.arange(200), {"max_K": 65}, "from 0 to 64"),
+        (np.arange(200), {"max_K": 2.5}, "whole number"),
+        (np.arange(19), {"max_K": 8}, "at least 20 points"),
+        (np.arange(200), {"search": "thorogh"}, 'Did you mean "thorough"'),
+        (np.r_[np.arange(99), np.nan], {}, "NaN"),
+        (np.ones(100), {}, "no spread"),
+        (np.ones((50, 2)), {}, "one column"),
+        (["a"] * 100, {}, "real numbers"),
+        (np.arange(10**6 + 1), {}, "1,000,000"),
+    ],
+)
+def test_bad_input_names_its_cause(x, keywords, message):
+    with pytest.raises(snpexp.InputError, match=message):
+        snpexp.fit_path(x, **keywords)
