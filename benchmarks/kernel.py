@@ -9,7 +9,6 @@ import subprocess
 import tempfile
 import time
 import tracemalloc
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -17,21 +16,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import snpexp
+from benchmarks.search import whole_sample
+from benchmarks.timing import PAPER_DENSITIES, timed
 from snpexp import kernel, losses
 from snpexp.densities import Density
-from snpexp.snp import crossval
-
-PAPER_DENSITIES = ("sv", "orln", "trimodal", "gaussian", "smooth_comb")
-
-
-def timed(call: Callable[[], object], repeats: int = 3) -> float:
-    """The least time of a few calls, which leaves out compilation."""
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        call()
-        times.append(time.process_time() - start)
-    return min(times)
 
 
 def compare(rule: str, x: np.ndarray, peer: str, h: float, seconds: float, target: int) -> None:
@@ -65,17 +53,12 @@ def against_r(x: np.ndarray) -> None:
 
 def share_of_a_sample(n: int, max_K: int, rng: np.random.Generator) -> None:
     """`lscv` and `best` with their losses, against all the work for one sample of each density."""
-    method, degrees = crossval.Method(), range(max_K + 1)
 
     def kernels(truth: Density, x: np.ndarray) -> None:
         for name in ("lscv", "best"):
             losses.distances(kernel.baseline(name, x, truth), truth)
 
-    def snp(truth: Density, x: np.ndarray) -> None:
-        for fold in crossval.folds(n, method):
-            for fit in crossval.fit_fold(x, fold, degrees, method)[0]:
-                (losses.distances if fold == crossval.FULL else losses.mse)(fit, truth)
-
+    snp = partial(whole_sample, max_K=max_K)
     cases = [(truth, truth.rvs(n, rng)) for truth in map(snpexp.density, PAPER_DENSITIES)]
     ours, rest = (sum(timed(partial(job, *case), 2) for case in cases) for job in (kernels, snp))
     print(
