@@ -3,7 +3,7 @@
 import base64
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -84,18 +84,18 @@ def _plots(cube: xr.Dataset, replicate: int | None) -> Iterator[Plot]:
             "together. Boxes show quartiles, and whiskers 5% and 95%."
         )
         yield Plot(section, "regret", caption, partial(figures.regret, cube, loss))
-        for position, name in enumerate(baselines(cube)):
+        for name, stem in _stems(baselines(cube)).items():
             caption = f"SNP against {name}: SNP is better below 1. Bars reach two standard errors."
             draw = partial(figures.versus_baseline, cube, name, loss=loss)
-            yield Plot(section, f"snp-versus-{_stem(name, position)}", caption, draw)
+            yield Plot(section, f"snp-versus-{stem}", caption, draw)
     for name in (*losses, "hellinger") if cube.n.size > 1 else ():
         caption = f"Mean {LOSSES[name]} against n. The thick grey line has the parametric slope."
         yield Plot(section, f"rates-{name}", caption, partial(figures.rates, cube, name))
     if "chiu" in baselines(cube):
         caption = "Chiu's rule is not consistent where its L1 error grows with n and nH falls."
         yield Plot(section, "chiu", caption, partial(figures.chiu_failure, cube))
-    for position, density in enumerate(cube.density.values if has_snp(cube) else []):
-        yield from _density_plots(cube, density, _stem(density, position), replicate)
+    for density, stem in _stems(cube.density.values if has_snp(cube) else []).items():
+        yield from _density_plots(cube, density, stem, replicate)
 
 
 def _density_plots(
@@ -123,19 +123,31 @@ def _density_plots(
     yield Plot(density, f"bands-{stem}", caption, partial(figures.curve_bands, cube, density))
 
 
-def _stem(label: str, position: int) -> str:
-    """A file name for ``label``. One that loses characters gains its position, to stay unique."""
-    plain = re.sub(r"[^a-z0-9_]+", "-", label.lower())[:60].strip("-")
-    return plain if plain == label else f"{plain}-{position + 1}"
+def _stems(labels: Iterable[str]) -> dict[str, str]:
+    """A file name for each label, with its position added if an earlier one has that name."""
+    stems: dict[str, str] = {}
+    for position, label in enumerate(labels, 1):
+        plain = re.sub(r"[^a-z0-9_]+", "-", label.lower())[:60].strip("-")
+        stems[label] = f"{plain}--{position}" if plain in stems.values() else plain
+    return stems
 
 
 def _provenance(cube: xr.Dataset) -> dict[str, str]:
-    """The store's attributes, with the design and the versions spread out, an entry a row."""
-    rows: dict[str, object] = {}
-    for key, value in cube.attrs.items():
-        is_object = isinstance(value, str) and value.startswith("{")
-        rows |= (
-            {f"{key}: {k}": v for k, v in json.loads(value).items()} if is_object else {key: value}
+    """The store's attributes and design, with a row for each density and baseline."""
+    facts = dict(cube.attrs)
+    facts |= json.loads(facts.pop("design", "{}"))
+    for key in ("densities", "baselines"):
+        facts |= {f"{key}: {name}": entry for name, entry in facts.pop(key, {}).items()}
+    facts["versions"] = json.loads(facts.pop("versions", "{}"))
+    facts["report written by"] = f"snpexp {__version__}"
+    return {key: _plain(value) for key, value in facts.items()}
+
+
+def _plain(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(
+            f"{key} ({_plain(item)})" if isinstance(item, dict | list) else f"{key} = {item}"
+            for key, item in value.items()
+            if item not in (None, {})
         )
-    rows["report written by"] = f"snpexp {__version__}"
-    return {key: v if isinstance(v, str) else json.dumps(v) for key, v in rows.items()}
+    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)

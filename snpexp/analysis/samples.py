@@ -11,7 +11,7 @@ import xarray as xr
 
 from snpexp.errors import InputError, unknown
 from snpexp.selection import last_drop
-from snpexp.study.schema import SAMPLE_DIMS, Status
+from snpexp.study.schema import SAMPLE_DIMS, VARIABLES, Status
 
 Reduced = TypeVar("Reduced", xr.DataArray, xr.Dataset)
 
@@ -44,8 +44,8 @@ def in_blocks(
 ) -> Reduced:
     """``reduce`` of the finished cells of the variables ``names``, halved ``along`` to fit."""
     if absent := [name for name in names if name not in cube]:
-        lacks = "baselines" if absent[0].startswith(("ba", "chiu")) else "SNP fits"
-        raise InputError(f"this study has no {lacks}")
+        owner = {"snp": "SNP fits", "chiu": "chiu baseline"}.get(VARIABLES[absent[0]].owner)
+        raise InputError(f"this study has no {owner or 'baselines'}")
     block = cube[["status", *names]]
     for dim in along:
         if block.nbytes > BLOCK_BYTES and (half := block.sizes.get(dim, 1) // 2):

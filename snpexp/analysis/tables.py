@@ -246,7 +246,8 @@ def _blocks(cube: xr.Dataset, loss: str) -> Iterator[str]:
     rows = pd.concat(columns, axis=1).reindex(means.index).fillna("")
     for (density, n), group in rows.groupby(level=[0, 1], sort=False):
         here = tally.sel(density=density, n=n).sum().to_pandas()
-        notes = [f"{count:,} {name.replace('_', ' ')}" for name, count in here[here > 0].items()]
+        here = here[here > 0].rename({"baseline_failed": "missing among the baselines"})
+        notes = [f"{count:,} {name}" for name, count in here.items()]
         lines = [["", *columns], *([key[-1], *row] for key, *row in group.itertuples())]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         body = ["  " + "  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]

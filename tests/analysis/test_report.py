@@ -47,7 +47,7 @@ def test_a_report_of_one_replicate_keeps_users_text_as_text(noise, tmp_path):
     label = r"../<script>$\x_$&%"
     cube = noise.isel(density=[0], n=[1], replicate=[0], baseline=[0])
     *pictures, page = write_report(cube.assign_coords(density=[label]), tmp_path, title=label)
-    assert "curves-script-x_-1.png" in [picture.name for picture in pictures]
+    assert "curves-script-x_.png" in [picture.name for picture in pictures]
     assert all(picture.with_suffix(".pdf").read_bytes()[:4] == b"%PDF" for picture in pictures)
     html = page.read_text(encoding="utf-8")
     assert "<script>" not in html

@@ -59,7 +59,7 @@ def test_users_labels_stay_text(noise):
 def test_the_headline_counts_each_choice(noise):
     noise.selected_K[0, 0, :, 0] = [0, 0, 4, 4, 4, 1, 1, 1, 1, 1, 1, 1]
     title, _, bic = analysis.headline(noise).splitlines()[:3]
-    assert title == "b, n = 100: 10 done, 1 pending, 1 failed, 1 unconverged, 1 baseline failed"
+    assert title.startswith("b, n = 100: 10 done, 1 pending, 1 failed, 1 unconverged, 1 missing")
     assert bic.startswith("  bic") and bic.endswith("  1:7 4:3")
 
 

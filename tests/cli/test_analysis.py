@@ -42,7 +42,7 @@ def test_report_draws_the_papers_figures(command, store):
         assert f"{name}.png" in result.stdout
     page = (store.parent / "study-report" / "index.html").read_text(encoding="utf-8")
     assert "Replicate 2" in page
-    assert "versions: numpy" in page
+    assert "numpy = " in page
 
 
 @pytest.mark.parametrize(
