@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 from numba.core.config import NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from snpexp.arrays import FloatArray, as_sample
 from snpexp.diagnostics import Ties
@@ -34,17 +34,21 @@ def least(curve: FloatArray | None) -> int | None:
     return None if curve is None or np.isnan(curve).all() else int(np.nanargmin(curve))
 
 
-def last_drop(curve: FloatArray, errors: FloatArray | float = 0.0) -> FloatArray:
-    """The last degree at which ``curve`` drops, or 0 if none; K runs along the last axis.
+def drops(curve: FloatArray, errors: FloatArray | float = 0.0) -> NDArray[np.bool_]:
+    """Whether ``curve`` drops at K = 1, 2, …, with K along the last axis.
 
     A drop is a fall below the lowest value so far, by more than ``DROP_SHARE`` of the whole fall
     from K = 0 to the minimum, and by more than ``DROP_ERRORS`` times the fall's standard error.
-    ``errors`` starts at K = 1. A curve of NaN gives NaN.
+    ``errors`` starts at K = 1.
     """
     lowest = np.fmin.accumulate(curve, axis=-1)
     needed = np.maximum(DROP_SHARE * (curve[..., :1] - lowest[..., -1:]), DROP_ERRORS * errors)
-    drops = lowest[..., :-1] - curve[..., 1:] > needed
-    last = (drops * np.arange(1, curve.shape[-1])).max(axis=-1, initial=0)
+    return lowest[..., :-1] - curve[..., 1:] > needed
+
+
+def last_drop(curve: FloatArray, errors: FloatArray | float = 0.0) -> FloatArray:
+    """The last degree at which ``curve`` drops: 0 if there is none, and NaN for a curve of NaN."""
+    last = (drops(curve, errors) * np.arange(1, curve.shape[-1])).max(axis=-1, initial=0)
     return np.where(np.isnan(curve[..., 0]), np.nan, last)
 
 

@@ -93,7 +93,8 @@ def _across(cells: pd.Series, dim: str) -> pd.DataFrame:
     return wide[labels].rename_axis(columns=None).fillna("")
 
 
-def _tidy(summary: xr.Dataset) -> pd.DataFrame:
+def tidy(summary: xr.Dataset) -> pd.DataFrame:
+    """A row for each estimate that exists, with its error and counts."""
     columns = [
         "estimate",
         "se",
@@ -163,12 +164,12 @@ def tables(cube: xr.Dataset, loss: str | None = None) -> list[Table]:
     for name, title, summary in _summaries(cube, [loss] if loss else usual_losses(cube)):
         if summary.estimate.notnull().any():
             cells = _across(_cells(summary, done), "n" if "n" in summary.dims else "loss")
-            found.append(Table(name, title, cells, _tidy(summary)))
+            found.append(Table(name, title, cells, tidy(summary)))
     if has_snp(cube) and done.any():
         shares = summaries.selection_frequency(cube)
         choices = _choices(shares)
         cells = choices.str.ljust(choices.str.len().max()).to_frame(CHOICES)
-        found.insert(2, Table("selected_K", "How often each K is selected", cells, _tidy(shares)))
+        found.insert(2, Table("selected_K", "How often each K is selected", cells, tidy(shares)))
     return found
 
 
@@ -180,7 +181,7 @@ def _details(cube: xr.Dataset, loss: str | None) -> dict[str, pd.DataFrame]:
         for summarise in (summaries.cv_bias, summaries.agreement):
             long[summarise.__name__] = summarise(cube)
         long["mean_curves"] = summaries.mean_curves(cube).drop_dims("quantile")
-    return {name: _tidy(summary) for name, summary in long.items()}
+    return {name: tidy(summary) for name, summary in long.items()}
 
 
 def write_tables(
