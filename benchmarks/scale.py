@@ -73,13 +73,16 @@ def main() -> None:
             file.write_text(STUDY.format(replicates=samples // 4))
             store = file.with_suffix(".zarr")
             wall, cpu, _ = run(file, "auto")
-            memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
             files = sum(path.is_file() for path in store.rglob("*"))
             status, resuming = seconds("status", store), seconds("run", file, "--store", store)
+            memory, others = (
+                resource.getrusage(who).ru_maxrss / 1024
+                for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+            )
             print(
                 f"{samples:,} samples: {wall:.0f} s, or {wall / samples * 1e6:.0f} µs each; "
                 f"driver {cpu:.1f} s of CPU and {memory:.0f} MB; {files:,} files; "
-                f"status {status:.1f} s; resuming {resuming:.1f} s",
+                f"status {status:.1f} s; resuming {resuming:.1f} s; both under {others:.0f} MB",
                 flush=True,
             )
         file = Path(folder, "probe.toml")

@@ -71,6 +71,8 @@ def run(
     except KeyboardInterrupt:
         typer.echo("Interrupted. The same command resumes the study.", err=True)
         raise typer.Exit(130) from None
+    except OSError as error:
+        raise OSError(f"{error}. The same command resumes from what {path} holds.") from None
     print(headline(open_results(path)))
     print(f"\nThe cube is in {path}.")
     if faults := ledger.faults():

@@ -14,6 +14,7 @@ from typing import Any
 import dask.config
 from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster
+from distributed.utils import silence_logging_cmgr
 
 from snpexp.errors import InputError
 
@@ -21,6 +22,7 @@ LOOPBACK_HTTP = "127.0.0.1:0"  # Dask always serves HTTP, by default to the whol
 COUNT_EVERY = 2.0  # seconds between counts of the workers
 CONNECT_TIMEOUT = 10
 MOST_STILLBORN = 3  # rounds of workers that end before they connect, until the run gives up
+SILENT = logging.CRITICAL + 1  # the run reports its own faults, in its own words
 LOST_SCHEDULER = "the connection to the Dask scheduler was lost"
 
 DASK_SETTINGS = {
@@ -37,8 +39,12 @@ DASK_SETTINGS = {
     "distributed.admin.tick.interval": "1s",
     "distributed.scheduler.active-memory-manager.start": False,
 }
-# Dask's own threshold of 64 kB makes malloc hand each large NumPy temporary back to the system.
-WORKER_ENVIRONMENT = {"MALLOC_TRIM_THRESHOLD_": 1 << 27, "MALLOC_MMAP_THRESHOLD_": 1 << 25}
+WORKER_ENVIRONMENT = {
+    **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), 1),
+    # Dask's own threshold of 64 kB makes malloc hand each large temporary back to the system.
+    "MALLOC_TRIM_THRESHOLD_": 1 << 27,
+    "MALLOC_MMAP_THRESHOLD_": 1 << 25,
+}
 
 
 class Fault(OSError):
@@ -85,18 +91,10 @@ class LocalWorkers(Cluster):
 
 @contextmanager
 def quiet_dask() -> Iterator[None]:
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    spawning = {
-        f"distributed.nanny.pre-spawn-environ.{k}": v for k, v in WORKER_ENVIRONMENT.items()
-    }
-    with dask.config.set(DASK_SETTINGS | spawning), warnings.catch_warnings():
+    settings = DASK_SETTINGS | {"distributed.nanny.pre-spawn-environ": WORKER_ENVIRONMENT}
+    with dask.config.set(settings), silence_logging_cmgr(SILENT), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="distributed")
-        logger.setLevel(logging.CRITICAL + 1)
-        try:
-            yield
-        finally:
-            logger.setLevel(level)
+        yield
 
 
 @contextmanager
@@ -113,7 +111,7 @@ def own_client(**options: Any) -> Iterator[Client]:
                     n_workers=0,
                     dashboard_address=LOOPBACK_HTTP,
                     scheduler_kwargs={"dashboard": False},
-                    silence_logs=logging.CRITICAL + 1,
+                    silence_logs=SILENT,
                     **options,
                 )
             )

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, get_args
@@ -19,13 +19,14 @@ from snpexp.execution.loop import deferred_interrupts, execute
 from snpexp.execution.progress import note
 from snpexp.execution.queues import read_queue
 from snpexp.execution.tasks import Grouping, Lot, lots
-from snpexp.store import open_results, parts
+from snpexp.store import failures, open_results, parts
 from snpexp.store.ledger import Ledger
 from snpexp.store.writer import Writer, admit, writing
 from snpexp.study.design import Study, Truth
 from snpexp.study.experiment import Experiment, read_study
 from snpexp.study.manifest import Cell, Manifest
 from snpexp.study.sample import Results, Sample, pieces
+from snpexp.study.schema import FAULTS
 
 MOST_WORKERS = 1024  # on one machine
 LOADED_BYTES = 1 << 28  # `run` returns a cube up to this size in memory, safe from later runs
@@ -71,15 +72,16 @@ def run(
     launch = launcher(workers, client, scheduler, cluster)
     study = read_study(experiment, **keys)
     recompute = [recompute] if isinstance(recompute, str) else recompute
-    if store is None and (experiment is None or isinstance(experiment, Mapping)):
-        with tempfile.TemporaryDirectory() as folder:
-            complete(study, Path(folder, "cube.zarr"), launch, tasks)
-            return open_results(Path(folder, "cube.zarr")).load()
-    path = store_path(experiment, store)
-    if faults := complete(study, path, launch, tasks, retry_failed, recompute).faults():
-        note(f"Failed cells: {faults:,}. snpexp.store.failures({str(path)!r}) says why")
-    cube = open_results(path)
-    return cube.load() if cube.nbytes <= LOADED_BYTES else cube
+    kept = store is not None or isinstance(experiment, str | os.PathLike)
+    with nullcontext() if kept else tempfile.TemporaryDirectory() as scratch:
+        path = store_path(experiment, Path(scratch, "cube.zarr") if scratch else store)
+        ledger = complete(study, path, launch, tasks, retry_failed, recompute)
+        if faults := ledger.faults():
+            first = next(failure for failure in failures(ledger) if failure.status in FAULTS)
+            note(f"Failed cells: {faults:,}. The first, of {first.estimator}: {first.message}")
+        cube = open_results(path)
+        # On threads, since the workers of a default Dask client may not see the store.
+        return cube if kept and cube.nbytes > LOADED_BYTES else cube.load(scheduler="threads")
 
 
 def store_path(experiment: Any, store: PathLike | None) -> Path:

@@ -72,8 +72,8 @@ class JobCluster(Cluster):
             self.changed = time.monotonic()
 
     def tend(self) -> int:
-        workers = list(self.client.cluster.scheduler.workers.values())
-        working = {str(worker.name).partition("-")[0] for worker in workers}
+        workers = list(self.client.cluster.scheduler.aliases)  # their names, as in "job3-0"
+        working = {str(name).partition("-")[0] for name in workers}
         now = time.monotonic()
         if self.connected - working:
             self.changed = now
@@ -99,7 +99,7 @@ class JobCluster(Cluster):
         if self.stillborn >= MOST_STILLBORN * self.queue.jobs:
             raise Fault(
                 f"{self.stillborn} worker jobs in a row ended without reaching the scheduler. "
-                f"Their logs are in {self.queue.folder}."
+                f"Their logs are in {self.queue.folder}"
             )
         self.top_up()
 

@@ -79,7 +79,7 @@ def _from_child(pickled_study: bytes, task: Task) -> Iterator[Outcome]:
     width = len(task.pieces)
     done, deaths = 0, Counter[int]()
     while done < len(task.replicates) * width:
-        command = [sys.executable, "-c", f"import {__name__} as worker; worker.serve()"]
+        command = [sys.executable, "-P", "-c", f"import {__name__} as worker; worker.serve()"]
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
         pipe = subprocess.PIPE
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=environment) as child:

@@ -10,6 +10,7 @@ import math
 import os
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -47,11 +48,12 @@ class Layout:
             root = json.loads(self.root)
             self.attrs = root["attributes"]
             format_version, design = self.attrs["format_version"], self.attrs["design"]
+            revision = self.attrs["methods_revision"]
         except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
             raise InputError(f"{path} holds something that is not a store of snpexp") from None
         if format_version > FORMAT_VERSION:
             raise InputError(f"{path} has format {format_version}; upgrade snpexp to open it")
-        self.manifest = Manifest.from_json(design)
+        self.manifest = replace(Manifest.from_json(design), methods_revision=revision)
         # Another program that edits the attributes drops the consolidated copy.
         listed = (root.get("consolidated_metadata") or {}).get("metadata") or {
             file.parent.name: json.loads(file.read_bytes()) for file in path.glob(f"*/{METADATA}")

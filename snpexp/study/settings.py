@@ -1,5 +1,6 @@
 """Reading a TOML file of settings, with one plain message for the first thing that is wrong."""
 
+import re
 import tomllib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -22,13 +23,17 @@ def located(where: object) -> Iterator[None]:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
     except OSError as error:
         raise InputError(error.strerror) from None
     except UnicodeError:
         raise InputError("not UTF-8 text, which TOML must be; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"not valid TOML: {error}") from None
+        # With escapes, which show up a typographic quote or a non-breaking space.
+        lines, number = text.split("\n"), re.search(r"at line (\d+)", str(error))
+        line = f": {lines[int(number[1]) - 1][:80]!a}" if number else ""
+        raise InputError(f"not valid TOML: {error}{line}") from None
 
 
 class Settings(BaseModel):
