@@ -77,7 +77,7 @@ def modes_and_drops(cube: xr.Dataset) -> xr.Dataset:
     )
     dropped = xr.DataArray(drops(cube.mse.values), cube.mse.isel(K=slice(1, None)).coords)
     first = {m: (count >= m).idxmax("K").where((count >= m).any("K")) for m in (2, 3)}
-    at_a_mode = (dropped.K == first[2]) | (dropped.K == first[3])
+    at_a_mode = (first[2] == dropped.K) | (first[3] == dropped.K)
     found = {
         "share of drops at a new mode": montecarlo.ratio_of_means(
             (dropped & at_a_mode).sum("K"), dropped.sum("K")
