@@ -3,14 +3,14 @@ BIN := .venv/bin
 
 .PHONY: quickstart test lint
 
-quickstart: .venv/installed
+quickstart: .venv/installed .venv/kernels
 	$(BIN)/snpexp run experiments/quick.toml --store results/quick.zarr
 	$(BIN)/snpexp report results/quick.zarr --out results/quick
 
-test: .venv/installed-dev
+test: .venv/installed-dev .venv/kernels
 	$(BIN)/pytest -n 2
 
-lint: .venv/installed-dev
+lint: .venv/installed-dev .venv/kernels
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -22,4 +22,9 @@ lint: .venv/installed-dev
 
 .venv/installed-dev: .venv/installed
 	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@
+
+# Numba's cache misses an edit to a kernel that is called from another file.
+.venv/kernels: $(wildcard snpexp/snp/*.py) | .venv/installed
+	rm -f snpexp/snp/__pycache__/*.nb[ci]
 	touch $@
