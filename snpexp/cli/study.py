@@ -11,8 +11,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from snpexp.errors import InputError
-
 if TYPE_CHECKING:
     from snpexp.store.reader import Failure
 
@@ -76,10 +74,8 @@ def run(
     print(headline(open_results(path)))
     print(f"\nThe cube is in {path}.")
     if faults := ledger.faults():
-        typer.echo(
-            f"Failed cells: {faults:,}. `snpexp status` shows why, and --retry-failed tries again.",
-            err=True,
-        )
+        advice = "`snpexp status` shows why, and --retry-failed tries again."
+        typer.echo(f"Samples with a failure: {faults:,}. {advice}", err=True)
         raise typer.Exit(1)
 
 
@@ -136,8 +132,10 @@ def _print_failures(failures: "list[Failure]") -> None:
     for (code, estimator, _), alike in sorted(groups.items())[:MOST_MESSAGES]:
         first, count = alike[0], sum(len(failure.replicates) for failure in alike)
         listed = ", ".join(map(str, first.replicates[:8])) + ", …" * (len(first.replicates) > 8)
-        what = f"{estimator}: {code.name.lower().replace('_', ' ')} in {count:,} samples"
-        print(f"\n{what}, such as {first.density}, n = {first.n}, replicate {listed}:")
+        what = code.name.lower().replace("_", " ")
+        samples = f"{count:,} samples, such as" if count > 1 else "1 sample:"
+        where = f"{first.density}, n = {first.n}, replicate {listed}"
+        print(f"\n{estimator}: {what} in {samples} {where}")
         print(indent(first.message.strip(), "    "))
     if len(groups) > MOST_MESSAGES:
         print(f"\n{len(groups) - MOST_MESSAGES:,} more causes: see snpexp.store.failures(STORE).")
@@ -161,8 +159,6 @@ def replay(
     from snpexp.execution import replay as replaying
 
     comparisons = replaying.replay(store, density, n, replicate, K, fold, experiment)
-    if not comparisons:
-        raise InputError("this cell has only your own estimators. Name its file with --experiment.")
     for found in comparisons:
         stored, now = found.stored_status.name.lower(), found.outcome.status.name.lower()
         print(f"{found.estimator}: {stored} in the store, {now} here")

@@ -78,7 +78,8 @@ def run(
         ledger = complete(study, path, launch, tasks, retry_failed, recompute)
         if faults := ledger.faults():
             first = next(failure for failure in failures(ledger) if failure.status in FAULTS)
-            note(f"Failed cells: {faults:,}. The first, of {first.estimator}: {first.message}")
+            note(f"Samples with a failure: {faults:,}. In the first, {first.estimator} said:")
+            note(first.message)
         cube = open_results(path)
         # On threads, since the workers of a default Dask client may not see the store.
         return cube if kept and cube.nbytes > LOADED_BYTES else cube.load(scheduler="threads")

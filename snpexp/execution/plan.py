@@ -71,10 +71,9 @@ def _lacking(study: Study, cell: Cell, estimator: str, ledger: Ledger | None) ->
         return study.replicates
     if estimator == SNP and held.max_K(cell.density, cell.n) < cell.max_K:
         return study.replicates
-    codes = ledger.codes[ledger.position(cell.density, cell.n)][: study.replicates]
-    return study.replicates - int(
-        (codes[:, held.estimators.index(estimator)] != Status.PENDING).sum()
-    )
+    d, i = ledger.position(cell.density, cell.n)
+    codes = ledger.codes[d, i, : study.replicates, held.estimators.index(estimator)]
+    return study.replicates - int((codes != Status.PENDING).sum())
 
 
 def _pilot(study: Study, cell: Cell, lacking: dict[str, int], budget: float) -> float:

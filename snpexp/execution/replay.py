@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from snpexp import kernel
 from snpexp.errors import InputError, whole_number
+from snpexp.execution.progress import note
 from snpexp.snp.crossval import Fold, Method, blocks
 from snpexp.store import open_results
 from snpexp.study.design import Baseline, Study
@@ -68,6 +69,11 @@ def replay(
     estimators = [SNP] * (cell.max_K >= 0)
     if K is None and fold is None:
         estimators += list(study.baselines)
+        if left_out := ", ".join(sorted(manifest.baselines.keys() - study.baselines.keys())):
+            advice = f"to replay {left_out}, name the experiment file with --experiment"
+            if not estimators:
+                raise InputError(advice)
+            note(f"A store never runs own code: {advice}.")
     elif not estimators:
         raise InputError(f"{store} has no SNP fits for {density}, n = {n}")
     if K is not None:
@@ -108,14 +114,11 @@ def _compare(
         outcome = outcome._replace(values={renamed.get(k, k): v for k, v in outcome.values.items()})
         row = row.isel(fold=fold)
     row = row if estimator == SNP else row.sel(baseline=estimator)
+    # A rule's choice needs the whole curve.
+    computed = outcome.values.keys() - ({"selected_K"} if K is not None else set())
     values = {}
     for name, variable in VARIABLES.items():
-        whole_curve = name == "selected_K"
-        if (
-            name in outcome.values
-            and owns(estimator, variable)
-            and not (whole_curve and K is not None)
-        ):
+        if name in computed and owns(estimator, variable):
             new = np.array(outcome.values[name], float)
             if variable.dtype == "int8":
                 new[new == variable.fill] = np.nan

@@ -105,8 +105,8 @@ class Ledger:
         return done, pending, failed
 
     def faults(self) -> int:
-        """How many of the (sample, estimator) pairs that the experiment file lists have failed."""
-        return sum(int(self.failed(*cell).sum()) for cell in self.cells())
+        """On how many samples an estimator that the experiment file lists has failed."""
+        return sum(int(self.failed(*cell).any(axis=1).sum()) for cell in self.cells())
 
     def cell(self, d: int, i: int) -> Cell:
         density, n = list(self.manifest.densities)[d], self.manifest.n[i]

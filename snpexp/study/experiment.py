@@ -129,8 +129,9 @@ def _by_label(
 
 
 def _same_truth(a: Truth | Baseline, b: Truth | Baseline) -> bool:
-    both = isinstance(a, Truth) and isinstance(b, Truth)
-    return both and (a.name, a.parameters) == (b.name, b.parameters)  # type: ignore[union-attr]
+    if isinstance(a, Truth) and isinstance(b, Truth):
+        return (a.name, a.parameters) == (b.name, b.parameters)
+    return False
 
 
 def _own_code(name: Any, folder: Path) -> OwnCode | None:

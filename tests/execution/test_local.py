@@ -60,7 +60,7 @@ def test_a_script_needs_no_main_guard_and_two_workers_give_the_same_bits(tmp_pat
 def test_a_sample_that_kills_its_worker_fails_alone(tmp_path, client):
     first = stored_sample(snpexp.run(STUDY, client=client), "bimodal", 40, 3)[0]
     run = start(tmp_path, "deadly", 8, env=os.environ | {"DEADLY": str(float(first))})
-    assert "Failed cells: 1." in run.communicate(timeout=200)[1]
+    assert "Samples with a failure: 1." in run.communicate(timeout=200)[1]
     assert run.returncode == 1
     cube = snpexp.open_results(tmp_path / "results/study.zarr").squeeze()
     assert cube.status.values.tolist() == [1, 1, 1, 3, 1, 1, 1, 1]

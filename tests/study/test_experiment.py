@@ -95,6 +95,11 @@ def test_init_writes_each_bundled_experiment(command, file):
     assert read_study(file.name) == read_study(file)
 
 
+def test_init_writes_scripts_too(command):
+    assert "python theorem1.py" in command("init", "theorem1").stdout
+    compile(Path("theorem1.py").read_text(encoding="utf-8"), "theorem1.py", "exec")
+
+
 def test_init_keeps_an_edited_file(command):
     Path("quick.toml").write_text("mine")
     assert command("init", "quick").returncode == 2
