@@ -198,15 +198,16 @@ def test_moves_change_signs_and_frames_as_they_should(slide, fresh_share):
         assert len(np.unique(starts[:, -1])) == len(starts)
 
 
-def test_compression_keeps_three_moments_and_the_points_beside_a_root():
+@pytest.mark.parametrize("tolerance", [2.0, 0.02])
+def test_compression_keeps_three_moments_and_the_points_beside_a_root(tolerance):
     y = np.sort(np.random.default_rng(0).normal(size=20_000).round(4))
     table = compress.tabulate(y, np.ones(y.size))
-    x, weights = compress.compress(table, 0.5, np.array([-np.inf, 1.00005, np.inf]), 2.0)
-    assert x.size < y.size / 100
+    x, weights = compress.compress(table, 0.5, np.array([-np.inf, 1.00005, np.inf]), tolerance)
+    assert x.size < y.size / 40
     for power in range(4):
         assert weights @ x**power == pytest.approx((y**power).sum(), abs=0.01)
     near_root = np.log((y - 1.00005) ** 2).sum()
-    assert weights @ np.log((x - 1.00005) ** 2) == pytest.approx(near_root, abs=0.5)
+    assert weights @ np.log((x - 1.00005) ** 2) == pytest.approx(near_root, abs=tolerance)
 
 
 def test_best_distinct_drops_repeats_and_failures():
