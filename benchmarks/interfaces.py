@@ -78,7 +78,8 @@ def commands(rng: Generator) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         for n in (100, 10**6):
             np.savetxt(data := f"{folder}/data.csv", snpexp.density("trimodal").rvs(n, rng))
-            yield Row(f"snpexp fit, n = {n:,}", f"{command('fit', data):.1f} s")
+            plain, plot = command("fit", data), command("fit", data, "--plot", f"{data}.png")
+            yield Row(f"snpexp fit, n = {n:,}", f"{plain:.1f} s, with --plot {plot:.1f} s")
             (own := Path(folder) / f"own{n}.toml").write_text(f"{OWN_STUDY}n = [{n}]")
             (Path(folder) / "own.py").write_text(OWN_CODE)
             seconds = command("run", own, "--store", own.with_suffix(".zarr"))

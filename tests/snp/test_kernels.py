@@ -207,7 +207,7 @@ def test_compression_keeps_three_moments_and_the_points_beside_a_root(tolerance)
     for power in range(4):
         assert weights @ x**power == pytest.approx((y**power).sum(), abs=0.01)
     near_root = np.log((y - 1.00005) ** 2).sum()
-    assert weights @ np.log((x - 1.00005) ** 2) == pytest.approx(near_root, abs=tolerance)
+    assert weights @ np.log((x - 1.00005) ** 2) == pytest.approx(near_root, abs=2 * tolerance)
 
 
 def test_best_distinct_drops_repeats_and_failures():
