@@ -142,3 +142,42 @@ def test_arrays(read):
     assert_array_equal(read(saved(np.c_[VALUES * 2, VALUES]), column="2").values, VALUES)
     with pytest.raises(InputError, match="Object arrays"):
         read(saved(np.array([{}, 1], dtype=object)))
+
+
+HEIGHTS = "1 171.5\n3 168.9\n2 175.1\n1 180.2\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ("group height\n" + HEIGHTS, {"column": "height"}, [171.5, 168.9, 175.1, 180.2]),
+        (HEIGHTS, {"decimal": "."}, [1171.5, 3168.9, 2175.1, 1180.2]),
+        (HEIGHTS.replace(" ", "\u00a0"), {}, [1171.5, 3168.9, 2175.1, 1180.2]),
+        ("speed\n" + HEIGHTS, {}, [1171.5, 3168.9, 2175.1, 1180.2]),
+        (lines("a,{x}", "site,value\n") + "Mean,5\nSD,1\nn,8\n", {}, VALUES),
+        (lines("Max,{x}", "name,value\n"), {}, VALUES),
+        (lines("{x}", "0\n"), {"column": "0"}, VALUES),
+        (lines("{x}", "0\n"), {"column": "1"}, [0, *VALUES]),
+        ("country,2020\na,5.5\nb,7\nc,6.25\n", {}, [5.5, 7, 6.25]),
+        (lines("a,1.5,{x}", "country,2019,2020\n"), {"column": "2020"}, VALUES),
+    ],
+)
+def test_rows_and_columns_that_look_like_something_else(read, content, options, expected):
+    assert_array_equal(read(content, **options).values, expected)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("group height\n" + HEIGHTS, "one number or two columns"),
+        (lines("195{i},{x}%", "year,growth\n"), "line 2: '1234.5%' is not a number"),
+        (lines("{i},<LOD", "id,lead\n"), "line 2: '<LOD'"),
+        (lines("{x}", "0\n"), "the name of a column or a value"),
+        (lines("{x}", "lead\nND\n"), "line 2: 'ND'"),
+        (lines("{x}", "mass\n12 kg\n"), "line 2: '12 kg'"),
+        (lines("{day},{x},{i}7", "Date,Index,Volume\n"), "could each be the data"),
+    ],
+)
+def test_a_doubtful_file_is_never_misread(read, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)

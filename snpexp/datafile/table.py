@@ -18,12 +18,14 @@ from snpexp.datafile.cells import (
 )
 from snpexp.errors import InputError, unknown
 
-LABEL_COLUMN = r"(?i)date|datum|timestamp|year|id|index"
-TOTAL_ROW = r"(?i)(?:grand )?(?:totals?|sum|mean|average):?"
+TIME_COLUMN, LABEL_COLUMN = r"(?i)date|datum|timestamp|year", r"(?i)id|index"
+COMPACT_DATE = r"(19|20)\d\d[01]\d[0-3]\d"
+SUMMARY = r"(?i)(?:(?:grand )?totals?|sum|mean|average|median|s\.?d\.?|st\.? ?dev|std|variance):?"
+MAYBE_SUMMARY = r"(?i)(?:n|count|min|max|minimum|maximum|se):?"  # or the name of a person or place
 # Text just above the numbers that is a value gone wrong, not their name: "<0.5" or "#DIV/0!",
 # and also "about 12.5" if a name stands above it.
-SPOILT = r"(?i)^\W*\d+[.,]\d|^(?!\d+$)\W*\d[\W\d]*$|^#.*[!?]$|^-?inf(inity)?$"
-SPOILT_BELOW_NAME = rf"{SPOILT}|^\S+ -?\d+[.,]\d+$"
+SPOILT = r"(?i)^\W*\d+[.,]\d|^(?!\d+$)\W*\d[\W\d]*$|^#.*[!?]$|^-?inf(inity)?$|^(nd|bdl|<lo[dq])$"
+SPOILT_BELOW_NAME = rf"{SPOILT}|^\S+ -?\d+[.,]\d+$|^\d\w*[.,]\w+$|^\d+ \S{{1,3}}$"
 
 
 class Column(NamedTuple):
@@ -44,14 +46,20 @@ def read_table(
     if table.iloc[0].tolist()[:2] == ["", "0"]:  # pandas numbers the columns that have no name
         table = table.iloc[1:]
     header = _header(table.head(PROBE), column)
+    if header.empty and _opens_with_names(table.head(PROBE), column):
+        header = table.head(1)
     body, notes = table.iloc[len(header) :], []
-    while len(body) and body.iloc[-1].str.strip().str.fullmatch(TOTAL_ROW).any():
+    for _ in range(_summary_rows(body.tail(PROBE))):
         notes.append(f"Left out the summary row on line {body.index[-1]}.")
         body = body.iloc[:-1]
     names = _names(header, body.head(PROBE), column)
     numeric = numeric_columns(cell_kinds(body.iloc[:: len(body) // PROBE + 1]))
     measured = [i for i in numeric if not _is_aside(names[i], body[i].head(PROBE))]
-    chosen = pick_column(names, measured or numeric, column)
+    # Beside years or row numbers alone, the data are what looks most like them: "1.2%", "<LOD".
+    nearly = [
+        i for i in names if i not in numeric and _nearly_numeric(names[i], body[i].head(PROBE))
+    ]
+    chosen = pick_column(names, measured or nearly or numeric, column)
     spoilt = SPOILT_BELOW_NAME if len(header) > 1 else SPOILT
     if any(re.search(spoilt, cell) and not _same(cell, column) for cell in header[chosen][-1:]):
         body = table.iloc[len(header) - 1 :]
@@ -63,6 +71,39 @@ def read_table(
     if names[chosen] or len(numeric) > 1:
         notes.insert(0, f"Read column {_describe(chosen, names)}.")
     return Column(to_numbers(cells[~missing], decimal, separator), notes)
+
+
+def _summary_rows(tail: pd.DataFrame) -> int:
+    """How many of the last rows hold a total, a mean and the like."""
+    count, sure = 0, False
+    for _, row in tail[::-1].iterrows():
+        surely = row.str.strip().str.fullmatch(SUMMARY).any()
+        if not (surely or row.str.strip().str.fullmatch(MAYBE_SUMMARY).any()):
+            break
+        count, sure = count + 1, sure or surely
+    return count if sure else 0
+
+
+def _opens_with_names(probe: pd.DataFrame, column: str | None) -> bool:
+    """Whether a first row of numbers names the columns: years, or the 0 that pandas writes."""
+    for position, cells in probe.items():
+        first, rest = cells.iloc[0].strip(), pd.to_numeric(cells[1:], errors="coerce").dropna()
+        if len(rest) < 2 or not re.fullmatch(r"0|(19|20)\d\d", first):
+            continue
+        if first == column or (first != "0" and abs(int(first) - rest.median()) > 5 * np.ptp(rest)):
+            return True
+        if column is None and not cells[1:].str.fullmatch(r"\s*-?\d+\s*").any():
+            raise InputError(
+                f'line {probe.index[0]}: "{first}" can be the name of a column or a value. Give '
+                f"--column {first} if it is the name, or --column {position + 1} if it is a value."
+            )
+    return False
+
+
+def _nearly_numeric(name: str, cells: pd.Series) -> bool:
+    kinds = cell_kinds(cells.to_frame()).iloc[:, 0]
+    spoilt = cells[kinds == "text"].str.match(r"\W{0,2}\s*\d|<")
+    return bool(spoilt.any() or (name and set(kinds) == {""}))
 
 
 def _refuse_split_numbers(next_cells: pd.Series) -> None:
@@ -110,8 +151,9 @@ def _names(header: pd.DataFrame, body: pd.DataFrame, column: str | None) -> dict
 def _is_aside(name: str, cells: pd.Series) -> bool:
     """Whether a numeric column holds dates, row numbers or a few strays, and not the data."""
     strays = not name and (cells == "").mean() > 0.5
-    dates = cells.str.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d").all()
-    return bool(strays or dates or re.fullmatch(LABEL_COLUMN, name) or counts_rows(cells))
+    dates = re.fullmatch(TIME_COLUMN, name) or cells.str.fullmatch(COMPACT_DATE).all()
+    labels = re.fullmatch(LABEL_COLUMN, name) and cells.str.fullmatch(r"\s*\d*(\.0)?\s*").all()
+    return bool(strays or dates or labels or counts_rows(cells))
 
 
 def _same(name: str, column: str | None) -> bool:

@@ -19,7 +19,9 @@ def split_text(content: bytes, column: str | None, decimal: str | None) -> tuple
     """A row of cells for each line, and the separator; a space stands for any white space."""
     if content.count(b"\0") > len(content) / 1000:
         raise InputError("this is not UTF-8 text, .xlsx or .npy; save it as one of those")
-    text = content.decode("utf-8-sig", errors="replace").translate(TYPOGRAPHY)
+    text = content.decode("utf-8-sig", errors="replace")
+    # Unlike a plain space, an unbreakable one between digits can only group thousands.
+    text = re.sub(r"[\u00a0\u202f](?<=\d.)(?=\d{3})", "", text).translate(TYPOGRAPHY)
     # Of the comments at the top, only the last can hold the columns' names.
     text = re.sub(r"\A(?:#.*\n(?=#))+", lambda top: "\n" * top[0].count("\n"), text)
     lines = re.split(r"\r\n?|\n", text, maxsplit=MAX_LINES)
@@ -47,7 +49,18 @@ def _separator(probe: list[str], column: str | None, decimal: str | None) -> str
     if doubtful and ((numbered and not spaced) or _commas_separate(probe, body, column)):
         return ","
     several = sum(numbered or not re.fullmatch(ANY_NUMBER, line) for line in spaced)
-    return " " if several > len(body) / 2 else "\t"
+    if several > len(body) / 2:
+        return " "
+    return " " if decimal is None and _spaces_separate(probe, body, column) else "\t"
+
+
+def _spaces_separate(probe: list[str], body: list[str], column: str | None) -> bool:
+    """Whether "2 168.9" is two numbers or one."""
+    header = [line for line in probe[: -len(body)] if not re.fullmatch(ANY_NUMBER, line)][-1:]
+    widths = {len(line.split()) for line in header + body}
+    if len(widths) > 1 or widths <= {1} or any(re.search(r" 0\d", line) for line in body):
+        return False
+    return _columns_are_meant(body[0], "".join(header), column)
 
 
 def _commas_separate(probe: list[str], body: list[str], column: str | None) -> bool:
@@ -59,11 +72,15 @@ def _commas_separate(probe: list[str], body: list[str], column: str | None) -> b
     uneven = len({line.count(",") for line in body}) > 1
     if uneven or (header and "," not in header) or re.search(r",0\d|-0,", " ".join(probe)):
         return False
+    return _columns_are_meant(body[0], header, column)
+
+
+def _columns_are_meant(line: str, header: str, column: str | None) -> bool:
     if column is not None:
         return column != header
     raise InputError(
-        f'"{body[0]}" can be one number or two columns. Give --column to pick a column, '
-        'or --decimal "," (a decimal comma) or --decimal "." (commas group thousands).'
+        f'"{line}" can be one number or two columns. Give --column to pick a column. If it is '
+        'one number, name its decimal mark with --decimal "," or --decimal ".".'
     )
 
 
