@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from difflib import get_close_matches
 from numbers import Integral
+from typing import Any
 
 
 class InputError(ValueError):
@@ -16,8 +17,11 @@ def unknown(kind: str, name: object, known: Collection[str]) -> InputError:
     return InputError(f'unknown {kind} "{name}". {hint}')
 
 
-def whole_number(name: str, value: object, least: int, most: int) -> int:
+def whole_number(name: str, value: Any, least: int, most: int) -> int:
     """``value`` as an int, if it is a whole number within the limits."""
+    if getattr(value, "shape", None) == ():  # from an array: a cube's selected_K holds floats
+        value = value.item()
+        value = int(value) if isinstance(value, float) and value.is_integer() else value
     if (
         isinstance(value, bool)
         or not isinstance(value, Integral)

@@ -11,10 +11,12 @@ from snpexp.densities.base import Density, Size, number
 from snpexp.densities.outline import Outline, explore, guarded
 from snpexp.errors import InputError
 
-PILOT_DRAWS = 256  # few, since SciPy draws from some distributions by a root search
+# SciPy draws from some distributions by a root search, so many draws are taken only in doubt.
+PILOT_DRAWS, MANY_DRAWS = 256, 8192
+DOUBTFUL, DAMNING = 1.36, 3.5  # Kolmogorov's statistic exceeds these with chances 0.05 and 5e-11
 LANDMARK_COUNTS = (32, 2048, 32_768)  # the last finds a spike that holds one draw in 10,000
 MASS_TOLERANCE = 1e-5
-MAX_CDF_GAP = 0.25  # a right sampler's pilot draws stray this far with probability 1e-13
+INFINITIES = (-np.inf, np.inf)
 
 
 class ForeignDensity(Density):
@@ -59,8 +61,8 @@ class ForeignDensity(Density):
         return explore(guarded(self.source.pdf, self.rvs(8, 0)), tries, ends[np.isfinite(ends)])
 
     def _check(self) -> None:
-        name, draws = self.name, np.sort(self.rvs(PILOT_DRAWS, 0))
-        if not np.isfinite(draws).all() or draws[0] == draws[-1]:
+        name, draws = self.name, self.rvs(PILOT_DRAWS, 0)
+        if not np.isfinite(draws).all() or np.ptp(draws) == 0:
             raise InputError(f"the draws of {name} must be finite and not all equal")
         if not np.array_equal(self.rvs(8, 0), self.rvs(8, 0)):
             raise InputError(
@@ -72,8 +74,15 @@ class ForeignDensity(Density):
             raise InputError(f"the pdf of {name} is negative in places: {table.values.min():.3g}")
         if not abs(table.integral() - 1) <= MASS_TOLERANCE:
             raise InputError(f"the pdf of {name} must integrate to 1, not {table.integral():.6g}")
-        if np.abs(self.outline.cdf(draws) - np.linspace(0, 1, draws.size)).max() > MAX_CDF_GAP:
+        if (
+            self._kolmogorov(draws) > DOUBTFUL
+            and self._kolmogorov(self.rvs(MANY_DRAWS, 1)) > DAMNING
+        ):
             raise InputError(f"the draws of {name} do not follow its pdf")
+
+    def _kolmogorov(self, draws: FloatArray) -> float:
+        gaps = self.outline.cdf(np.sort(draws)) - np.linspace(0, 1, draws.size)
+        return float(np.abs(gaps).max() * draws.size**0.5)
 
 
 def as_density(source: Any) -> Density:
@@ -104,7 +113,13 @@ def scipy_signature(family: Any) -> dict[str, Any]:
 
 def scipy_density(family: Any, /, **settings: Any) -> Density:
     """The member of a SciPy family that has these parameters."""
-    parameters = {key: number(key, value) for key, value in settings.items()}
+    parameters = {
+        # An infinite shape is how SciPy leaves one side of a truncated distribution open.
+        key: float(value)
+        if key not in ("loc", "scale") and value in INFINITIES
+        else number(key, value)
+        for key, value in settings.items()
+    }
     frozen = family(**parameters)
     name = f"scipy.stats.{family.name}"
     if np.isnan(frozen.support()).any():

@@ -10,8 +10,8 @@ from snpexp.store import journal
 from snpexp.store.layout import RECORDS
 from snpexp.store.writer import Writer
 from snpexp.study.manifest import Manifest
-from snpexp.study.own import digest
 from snpexp.study.sample import Results
+from snpexp.study.source import digest
 
 BATCH_BYTES = 1 << 26  # of results that are collected in one write
 

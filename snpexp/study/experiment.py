@@ -13,12 +13,14 @@ from snpexp.arrays import MAX_POINTS
 from snpexp.densities import DENSITIES, Density, density
 from snpexp.densities.foreign import scipy_families, scipy_signature
 from snpexp.errors import InputError, unknown, whole_number
+from snpexp.selection import RULES
 from snpexp.snp.crossval import MIN_POINTS, Method
 from snpexp.snp.hermite import MAX_DEGREE
 from snpexp.study.design import Baseline, Study, Truth
-from snpexp.study.own import REFERENCE, LiveObject, OwnCode, SourceCode
+from snpexp.study.own import LiveObject, OwnCode
 from snpexp.study.schema import SNP
 from snpexp.study.settings import Settings, located, read_toml
+from snpexp.study.source import REFERENCE, SourceCode
 
 MAX_SAMPLES = 20_000_000  # the driver keeps a byte for each sample and estimator
 
@@ -157,7 +159,7 @@ def _truth(table: dict[str, Any], folder: Path) -> Truth:
         return Truth(label or _label(name, known), known.name, known.parameters)
     if table:
         raise InputError(f'unknown key "{next(iter(table))}": own code takes no parameters')
-    key = name if isinstance(name, str) else label or _default_label(name)
+    key = Path(name).as_posix() if isinstance(name, str) else label or _default_label(name)
     truth = Truth(label or key, key, {}, _own_code(name, folder))
     truth.density  # noqa: B018 (loads and checks it before any work starts)
     return truth
@@ -197,7 +199,7 @@ def _baseline(table: dict[str, Any], folder: Path, chiu_constant: float) -> Base
             raise InputError(f'the built-in "{name}" keeps its name; drop the label "{label}"')
         return Baseline(name, {"chiu_constant": chiu_constant} if name == "chiu" else {})
     baseline = Baseline(label or _default_label(name), {}, code)
-    if baseline.label in (SNP, *kernel.BASELINES):
+    if baseline.label in (SNP, *RULES, *kernel.BASELINES):
         raise InputError(f'"{baseline.label}" is a built-in estimator; give yours another label')
     if not callable(baseline.function):
         raise InputError(f'"{baseline.label}" must be a function from a sample to a density')

@@ -67,7 +67,8 @@ def test_a_formula_may_be_nan_outside_its_support():
         ({"pdf": lambda x: x * np.nan}, "NaN"),
         ({"pdf": lambda x: 1.0}, "one value for each point"),
         ({"pdf": lambda x: 1 if x > 0 else 0}, "for an array x"),
-        ({"pdf": stats.norm(3).pdf}, "do not follow its pdf"),
+        ({"pdf": stats.norm(0.5).pdf}, "do not follow its pdf"),
+        ({"pdf": stats.norm(0, 2).pdf}, "do not follow its pdf"),
         ({"rvs": lambda size, random_state: stats.norm.rvs(size=size)}, "from the random_state"),
         ({"rvs": lambda size, random_state: np.zeros(3)}, "gave 3 draws"),
     ],
@@ -80,3 +81,7 @@ def test_a_faulty_density_is_refused(overrides, message):
 def test_a_discrete_distribution_is_refused():
     with pytest.raises(InputError, match="pdf and rvs"):
         as_density(stats.poisson(2))
+
+
+def test_a_truncated_distribution_may_be_open_on_one_side():
+    assert density("truncnorm", a=0, b=np.inf).m3 == pytest.approx(1 / np.sqrt(np.pi))

@@ -1,6 +1,9 @@
 import pickle
+import shutil
+import sys
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -10,7 +13,8 @@ import snpexp
 from snpexp.store import failures
 from snpexp.study import stored_sample
 from snpexp.study.experiment import read_study
-from snpexp.study.own import LiveObject, SourceCode
+from snpexp.study.own import LiveObject
+from snpexp.study.source import MAIN, SourceCode
 
 MINE = """
 import numpy as np
@@ -110,7 +114,9 @@ def test_code_travels_without_its_files(run, tmp_path):
 
 def test_the_hash_follows_only_the_functions_that_an_object_can_reach():
     def hashes(text):
-        return [SourceCode({Path("mine.py"): text}, name).hash for name in ("fussy", "jittered")]
+        return [
+            SourceCode({MAIN: (Path("mine.py"), text)}, name).hash for name in ("fussy", "jittered")
+        ]
 
     fussy, jittered = hashes(MINE)
     assert hashes(MINE + "\n\ndef another(x):\n    pass\n") == [fussy, jittered]
@@ -157,3 +163,42 @@ def test_a_density_that_fails_to_draw_is_recorded_and_not_redrawn(client):
     cube = snpexp.run(densities=Moody(), n=[32, 33], replicates=2, snp={"max_K": 1}, client=client)
     assert cube.status.values.tolist() == [[[1, 1], [4, 4]]]
     assert cube.selected_K.sel(n=33).isnull().all()
+
+
+def test_scipys_newer_normal_keeps_its_parameters_in_a_pickle():
+    mixture = stats.Mixture([stats.Normal(mu=-2, sigma=1), stats.Normal(mu=2, sigma=3)])
+    assert LiveObject.capture(mixture).load().pdf(0.5) == mixture.pdf(0.5)
+
+
+def test_each_file_gets_its_own_neighbours_and_packages_wherever_it_loads(tmp_path):
+    codes = []
+    for folder in (tmp_path / "p", tmp_path / "q"):
+        (folder / "lib").mkdir(parents=True)
+        (folder / "est.py").write_text("def name():\n import lib.a\n return lib.a.NAME")
+        (folder / "lib/a.py").write_text("from . import b\nNAME = b.NAME")
+        (folder / "lib/b.py").write_text("from utils import NAME")
+        (folder / "utils.py").write_text(f"NAME = {folder.name!r}")
+        codes.append(SourceCode.read(folder / "est.py", "name"))
+        shutil.rmtree(folder)
+    functions = [code.load() for code in codes]
+    assert [function() for function in functions] == ["p", "q"]
+    assert codes[0].hash != codes[1].hash
+
+
+def test_another_estimator_with_its_import_and_heading_leaves_the_hash_alone():
+    old = "import math\ndef first(x):\n    return math.pi\n"
+    new = f"import os\n{old}\n# A second one\ndef second(x):\n    return os.sep\n"
+    texts = old, new, old.replace("import math", "import cmath as math")
+    hashes = [SourceCode({MAIN: (Path("mine.py"), text)}, "first").hash for text in texts]
+    assert hashes[0] == hashes[1] != hashes[2]
+
+
+def test_an_objects_hash_and_pickle_cover_the_helper_module_that_it_uses(monkeypatch):
+    helper = ModuleType("my_helper")
+    exec("WIDTH = 1\ndef width():\n    return WIDTH", vars(helper))
+    monkeypatch.setitem(sys.modules, "my_helper", helper)
+    before = LiveObject.capture(lambda: helper.width())
+    helper.WIDTH = 3
+    assert LiveObject.capture(lambda: helper.width()).hash != before.hash
+    del sys.modules["my_helper"]
+    assert before.load()() == 1
