@@ -1,6 +1,7 @@
 """A few numbers for each sample, read from the cube in blocks that fit in memory.
 
-A cell that is pending or failed reads as NaN here, whatever a running study has written to it.
+An estimator that is pending or failed on a sample reads as NaN here, whatever a running study has
+written. The other estimators on that sample still count.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,7 +12,7 @@ import xarray as xr
 
 from snpexp.errors import InputError, unknown
 from snpexp.selection import last_drop
-from snpexp.study.schema import SAMPLE_DIMS, VARIABLES, Status
+from snpexp.study.schema import SAMPLE_DIMS, SNP, STATUSES, VARIABLES, Status
 
 Reduced = TypeVar("Reduced", xr.DataArray, xr.Dataset)
 
@@ -32,7 +33,7 @@ def in_memory(cube: xr.Dataset) -> xr.Dataset:
 
     Every table then counts the same samples, even while the study runs.
     """
-    cube = cube.assign(status=cube.status.compute())
+    cube = cube.assign({name: cube[name].compute() for name in STATUSES if name in cube})
     return cube.assign(cube[[name for name in cube if cube[name].nbytes < BLOCK_BYTES]].compute())
 
 
@@ -46,14 +47,25 @@ def in_blocks(
     if absent := [name for name in names if name not in cube]:
         owner = {"snp": "SNP fits", "chiu": "chiu baseline"}.get(VARIABLES[absent[0]].owner)
         raise InputError(f"this study has no {owner or 'baselines'}")
-    block = cube[["status", *names]]
+    block = cube[[*(name for name in STATUSES if name in cube), *names]]
     for dim in along:
         if block.nbytes > BLOCK_BYTES and (half := block.sizes.get(dim, 1) // 2):
             halves = (block.isel({dim: part}) for part in (slice(half), slice(half, None)))
             return xr.concat([in_blocks(part, names, reduce, along) for part in halves], dim)
     # The status first: a run writes it last, so whatever it calls done has been written.
-    done = block.status.compute() == Status.DONE
-    return reduce(block[list(names)].compute().astype(float).where(done))
+    done = {name: _done(block, name) for name in names}
+    values = block[list(names)].compute().astype(float)
+    return reduce(values.assign({name: values[name].where(done[name]) for name in names}))
+
+
+def _done(block: xr.Dataset, name: str) -> xr.DataArray | bool:
+    """Where the estimator that computes the variable ``name`` has finished."""
+    owner = VARIABLES[name].owner if name in VARIABLES else None
+    if owner in (SNP, "baseline"):
+        return block[f"{owner}_status"].compute() == Status.DONE
+    if owner == "chiu":
+        return block.baseline_status.sel(baseline=owner, drop=True).compute() == Status.DONE
+    return True  # any other is either right or NaN
 
 
 def at_degree(curve: xr.DataArray, degree: xr.DataArray) -> xr.DataArray:

@@ -165,8 +165,7 @@ def tables(cube: xr.Dataset, loss: str | None = None) -> list[Table]:
         if summary.estimate.notnull().any():
             cells = _across(_cells(summary, done), "n" if "n" in summary.dims else "loss")
             found.append(Table(name, title, cells, tidy(summary)))
-    if has_snp(cube) and done.any():
-        shares = summaries.selection_frequency(cube)
+    if has_snp(cube) and (shares := summaries.selection_frequency(cube)).replicates.any():
         choices = _choices(shares)
         cells = choices.str.ljust(choices.str.len().max()).to_frame(CHOICES)
         found.insert(2, Table("selected_K", "How often each K is selected", cells, tidy(shares)))

@@ -63,6 +63,8 @@ def replay(
     """
     cube = open_results(store)
     row = stored_row(cube, density, n, replicate).compute()
+    if np.isnan(row.fingerprint) and row.status == Status.PENDING:
+        raise InputError(f"{store} has nothing to compare with: that sample is still pending")
     manifest = manifest_of(cube)
     study = _study(cube, density, store, experiment)
     cell = Cell(density, n, manifest.max_K(density, n))

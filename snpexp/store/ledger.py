@@ -85,6 +85,8 @@ class Ledger:
         codes = self.codes[d, i, rows].copy()
         baselines = codes[:, int(SNP in self.estimators) :]
         baselines[np.isin(baselines, (Status.FAILED, Status.NO_ANSWER))] = Status.DONE
+        removed = ~np.isin(list(self.manifest.baselines), self.manifest.asked["estimators"])
+        baselines[removed & (baselines == Status.CRASHED)] = Status.DONE
         status = codes.max(axis=1)
         status[self.todo(d, i, rows).any(axis=1)] = Status.PENDING
         if self.manifest.asked["max_K"] is not None and self.cell(d, i).max_K >= 0:

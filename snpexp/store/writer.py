@@ -75,7 +75,15 @@ def admit(ledger: Ledger, study: Study, recompute: Collection[str] = ()) -> Mani
         raise InputError(f"{ledger.layout.path} {error}") from None
     unchecked = study.truths.keys() - set(recompute)
     for d, i in ledger.cells():
-        density, n, _ = ledger.cell(d, i)
+        density, n, max_K = ledger.cell(d, i)
+        if (
+            manifest.max_K(density, n) > max_K >= 0
+            and ledger.codes[d, i, study.replicates :, 0].any()
+        ):
+            raise InputError(
+                f"{ledger.layout.path} has {manifest.replicates} replicates, and a higher max_K "
+                "must redo them all. Ask for that many, or use another --store."
+            )
         done = np.flatnonzero((ledger.codes[d, i] == Status.DONE).any(axis=1))
         if density in unchecked and done.size:
             unchecked.remove(density)

@@ -26,7 +26,8 @@ def noise():
         values = rng.uniform(0.5, 2, [cube.sizes[dim] for dim in dims])
         cube[name] = dims, values if variable.dtype == "float64" else np.ones_like(values)
     cube.selected_K[:] = rng.integers(0, 5, cube.selected_K.shape)
-    cube.status[0, 0, :2] = [0, 2]
+    cube.status[0, 0, :2] = cube.snp_status[0, 0, :2] = [0, 2]
+    cube.baseline_status[0, 0, :2] = 0
     cube.converged[0, 0, 1:3, 3] = 0
     cube.baseline_status[0, 0, 4, 0] = 5
     cube.baseline_mse[0, 0, 4, 0] = np.nan

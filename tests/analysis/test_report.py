@@ -63,6 +63,6 @@ def test_a_report_of_baselines_alone(noise, tmp_path):
 
 
 def test_a_report_before_any_sample_is_done(noise, tmp_path):
-    noise.status[:] = 0
+    noise.status[:] = noise.snp_status[:] = noise.baseline_status[:] = 0
     (page,) = write_report(noise, tmp_path)
     assert "0 done, 72 pending" in page.read_text(encoding="utf-8")

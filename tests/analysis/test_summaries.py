@@ -125,7 +125,7 @@ def test_a_cube_read_in_blocks_gives_the_same(noise, summarise, monkeypatch):
 @pytest.mark.parametrize("summarise", [s for s in SUMMARIES if s is not analysis.counts])
 def test_one_replicate_has_no_error_and_none_has_no_estimate(noise, summarise):
     assert summarise(noise.isel(replicate=[5])).se.isnull().all()
-    noise.status[:] = 0
+    noise.status[:] = noise.snp_status[:] = noise.baseline_status[:] = 0
     assert summarise(noise).estimate.isnull().all()
 
 

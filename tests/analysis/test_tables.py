@@ -69,6 +69,6 @@ def test_the_loss_is_l1_where_a_density_has_no_mse(noise):
 
 
 def test_a_study_with_nothing_done(noise):
-    noise.status[:] = 0
+    noise.status[:] = noise.snp_status[:] = noise.baseline_status[:] = 0
     assert list(named(noise)) == ["counts"]
     assert analysis.headline(noise) == tables.NOTHING_YET

@@ -7,8 +7,12 @@ import pytest
 import xarray as xr
 
 import snpexp
+from snpexp import analysis
+from snpexp.analysis.tables import tables
+from snpexp.execution.driver import prepared
 from snpexp.store import layout
 from snpexp.study import design, manifest
+from snpexp.study.experiment import read_study
 from snpexp.study.sample import Sample
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -174,3 +178,18 @@ def test_a_cube_opened_before_its_labels_moved_never_shows_another_cell(store, c
         snpexp.run(SMALL | {"n": n}, store, client=client)
         with pytest.raises(OSError, match="open it again"):
             stale.mse.compute()
+
+
+def test_a_higher_max_K_cannot_strand_replicates(store, client):
+    with pytest.raises(snpexp.InputError, match="has 2 replicates"):
+        snpexp.run(SMALL | {"replicates": 1, "snp": {"max_K": 3}}, store, client=client)
+    assert (snpexp.open_results(store).status == 1).all()
+
+
+def test_analysis_keeps_the_finished_estimators_while_a_new_one_is_pending(store):
+    before = analysis.mean_loss(snpexp.open_results(store))
+    with prepared(read_study(SMALL | {"baselines": ["scott", "silverman"]}), store):
+        cube = snpexp.open_results(store)
+        after = analysis.mean_loss(cube)
+        assert tables(cube)
+    xr.testing.assert_equal(after.drop_sel(estimator="silverman"), before)
