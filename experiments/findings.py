@@ -17,6 +17,7 @@ from scipy.signal import find_peaks
 import snpexp
 from snpexp import analysis
 from snpexp.analysis import figures, montecarlo, tables
+from snpexp.analysis.samples import at_degree
 from snpexp.analysis.summaries import stack
 from snpexp.selection import drops
 
@@ -43,8 +44,17 @@ def comparisons(cube: xr.Dataset) -> Findings:
     yield "mse", analysis.mean_loss(cube)
     for versus in ("oracle", "cvh", "best", "lscv"):
         yield f"mse_over_{versus}", analysis.loss_ratio(cube, versus=versus)
+    yield "mse_over_cvh_pooled", over_densities(analysis.loss_ratio(cube, versus="cvh"))
     yield "regret", figures.regret(cube)
     yield "snp-versus-best", figures.versus_baseline(cube)
+
+
+def over_densities(summary: xr.Dataset) -> xr.Dataset:
+    """The mean of a summary over the densities, whose samples are independent."""
+    se = (summary.se**2).sum("density") ** 0.5 / summary.density.size
+    return montecarlo.estimates(
+        summary.estimate.mean("density"), se, summary.replicates.sum("density")
+    )
 
 
 def largest_drop(cube: xr.Dataset) -> xr.Dataset:
@@ -87,6 +97,9 @@ def modes_and_drops(cube: xr.Dataset) -> xr.Dataset:
         found[f"mean first K with {m} modes"] = montecarlo.mean(K)
         hit = (dropped & (dropped.K == K)).any("K")
         found[f"mode {m} comes with a drop"] = montecarlo.frequency(hit, K)
+        fall = at_degree(cube.mse, K - 1) - at_degree(cube.mse, K)
+        whole = cube.mse.sel(K=0, drop=True) - cube.mse.min("K")
+        found[f"share of the whole fall at mode {m}"] = montecarlo.mean(fall / whole)
     return stack("statistic", found)
 
 
