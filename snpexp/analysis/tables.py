@@ -229,9 +229,7 @@ def precision_advice(cube: xr.Dataset, loss: str | None = None, se: float | None
 
 def headline(cube: xr.Dataset) -> str:
     """How often each rule chose each K, with the loss that this cost, and the baselines' loss."""
-    infinite = np.isinf(cube.m3.values)
-    parts = {"mse": cube.isel(density=~infinite), "l1": cube.isel(density=infinite)}
-    blocks = [block for loss in usual_losses(cube) for block in _blocks(parts[loss], loss)]
+    blocks = list(_blocks(cube, usual_losses(cube)[-1]))  # the loss that every density has
     return "\n\n".join([*blocks, LEGEND]) if blocks else NOTHING_YET
 
 
