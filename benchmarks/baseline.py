@@ -30,4 +30,5 @@ def scipy_path(x: np.ndarray, max_K: int) -> np.ndarray:
         start = np.r_[0, 0, 1, np.full(K, 0.01)]
         with np.errstate(all="ignore"):
             values.append(minimize(negative_mean_loglik, start, (y,), "L-BFGS-B", jac=True).fun)
-    return -x.size * (np.array(values) + np.log(x.std()))
+    finite = np.where(np.isfinite(values), values, values[0])  # on overflow, keep the normal
+    return -x.size * (finite + np.log(x.std()))

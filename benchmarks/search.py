@@ -60,7 +60,7 @@ def score(title: str, samples: list[np.ndarray], max_K: int) -> Iterator[Row]:
             start = time.process_time()
             found[name].extend(run(x))
             seconds[name] += time.process_time() - start
-    best = np.nanmax(list(found.values()), axis=0)
+    best = np.max(list(found.values()), axis=0)
     for name in ("default", "thorough", "SciPy"):
         gap = best - found[name]
         yield Row(

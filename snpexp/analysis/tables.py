@@ -64,7 +64,7 @@ def rounded(estimate: float, se: float) -> str:
     """``estimate`` ± ``se``, to two digits of the error, or one if it starts with 3 or more."""
     if not math.isfinite(estimate):
         return ""
-    if not se > 1e-12 * abs(estimate):
+    if not se > 1e-7 * abs(estimate):
         return f"{estimate:.3g}" + (" ± 0" if se >= 0 else "")
     place = math.floor(math.log10(se / 3))
     if -8 <= place <= 6:

@@ -166,5 +166,5 @@ def _plain_ticks(ax: Axes, which: str) -> None:
     low, high = axis.get_view_interval()
     steps = [1] if high > 100 * low else [1, 3] if high > 20 * low else [1, 2, 5]
     axis.set_major_locator(LogLocator(subs=steps if high > 5 * low else [1, 1.5, 2, 3, 5, 7]))
-    axis.set_major_formatter("{x:.3g}")
+    axis.set_major_formatter("{x:,g}")
     axis.set_minor_formatter(NullFormatter())

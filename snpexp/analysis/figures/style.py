@@ -109,7 +109,7 @@ def degree_axis(axis: Axis) -> None:
 
 def size_axis(ax: Axes, sizes: Sequence[int]) -> None:
     """A logarithmic axis of n, with ticks at the study's own sizes."""
-    ticks = sizes[:: math.ceil(len(sizes) / 5)]
+    ticks = sizes[:: math.ceil(len(sizes) / 4)]
     ax.set_xscale("log")
     ax.set_xticks(ticks, [f"{n:,}" for n in ticks])
     ax.xaxis.set_minor_locator(NullLocator())
