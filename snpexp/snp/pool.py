@@ -22,7 +22,7 @@ SIZE = 12  # larger pools spread the starts over parents that do not deserve the
 LEADERS = 6  # the nodes are refined around the roots of this many maxima
 FRESH_SHARE = 0.15  # of starts, that owe nothing to a parent
 MAX_REFINEMENTS = 4
-MAX_CROWDING = 4
+MAX_ROUGHNESS = 4  # a rough likelihood gets up to this many times the starts, and longer climbs
 
 
 @entry
@@ -85,19 +85,26 @@ class Pool:
     def _use(self, nodes: FloatArray) -> None:
         self.x, self.data = nodes[0], in_every_lane(nodes)
         self.pilot = pilot_amplitude(nodes, self.smooth / 5)
-        # Many more nodes than usual mean roots among dense data, each with many gaps to choose
-        # from. The likelihood is then rougher, so there are more starts and they last longer.
-        self.crowding = min(1 + self.x.size // (60 + 4 * self.K), MAX_CROWDING)
+        self.roughness = min(1 + max(self._crowding(), self._ties()), MAX_ROUGHNESS)
+
+    def _crowding(self) -> int:
+        """Many more nodes than usual mean roots among dense data, with many gaps to choose from."""
+        return self.x.size // (60 + 4 * self.K)
+
+    def _ties(self) -> int:
+        """P can ripple in step with a few much repeated values, at high and narrow maxima."""
+        distinct, n = self.table.shape[1], self.table[2, -1]
+        return int(n / distinct) // 15 if distinct < 20 + 3 * self.K else 0
 
     def _try(self, source: "Pool", batches: int, slide: bool, fresh: float, runs: int) -> bool:
-        starts, known = np.zeros((self.crowding * batches * WIDTH, self.K + 3)), self.points
+        starts, known = np.zeros((self.roughness * batches * WIDTH, self.K + 3)), self.points
         parents = amplitudes(self.x, source.points)
         targets = propose(
             self.stream, self.x, self.pilot, parents, source.points, slide, fresh, starts
         )
         project(self.data, targets, runs, starts)
         before = self.values[0]
-        self._keep(starts, MARGIN * self.crowding**3)
+        self._keep(starts, MARGIN * self.roughness**3)
         # Nodes flatter a root that falls inside a cell, so such cells are split and all re-judged.
         for _ in range(MAX_REFINEMENTS):
             roots = find_roots(self.x, amplitudes(self.x, self.points[:LEADERS]))

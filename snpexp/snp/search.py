@@ -16,6 +16,7 @@ from snpexp.snp.pool import MARGIN, Pool, best_distinct, padded
 
 LOOK_AHEAD = 2  # degrees explored above one before it is settled; fixed, so max_K plays no part
 UP, DOWN, OWN, SLIDES = 14, 8, 8, 6  # batches of starts in a round of each kind
+FRESH = 32  # and in the extra round for rounded data
 MAX_ROUNDS = 8  # a degree is settled by the first round without progress, or by this one
 FINE_ERROR = 0.02  # the bound for `compress` when the finalists are ranked
 FINE_TOLERANCE = 1e-5
@@ -43,7 +44,7 @@ def search(table: FloatArray, effort: int) -> Iterator[Finalists]:
         pools.append(Pool(table, padded(below.points[0]), below.roots, effort))
         pools[top].explore(below, effort * UP)
         if rounded:
-            pools[top].explore(below, effort * UP, fresh_share=1.0)
+            pools[top].explore(below, effort * FRESH, fresh_share=1.0)
         K = top - LOOK_AHEAD
         for lower in range(top - 1, max(K - 1, 0), -1):
             pools[lower].explore(pools[lower + 1], effort * DOWN)
