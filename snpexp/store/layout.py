@@ -121,6 +121,7 @@ def commit(path: Path, manifest: Manifest, old: Layout | None = None) -> Layout:
     memory: dict[str, Any] = {}
     group = zarr.create_group(MemoryStore(memory), attributes=_attributes(manifest, old))
     places = _places(old.manifest, manifest) if old else {}
+    old_constants = constants(old.manifest) if old else {}
     moved = []
     for name, options in _blueprints(manifest):
         spelling = "default"
@@ -129,6 +130,8 @@ def commit(path: Path, manifest: Manifest, old: Layout | None = None) -> Layout:
                 (places[dim] == np.arange(places[dim].size)).all()
                 for dim in options["dimension_names"]
             )
+            if name in CONSTANTS:  # rewritten in place, it would run ahead of the commit
+                stays &= np.array_equal(old_constants[name], options["data"])
             was_default = old.chunk_file(name).name.startswith("c")
             spelling = "default" if was_default == stays else "v2"
             moved += [name] * (not stays and name in VARIABLES)

@@ -193,3 +193,21 @@ def test_analysis_keeps_the_finished_estimators_while_a_new_one_is_pending(store
         after = analysis.mean_loss(cube)
         assert tables(cube)
     xr.testing.assert_equal(after.drop_sel(estimator="silverman"), before)
+
+
+def test_max_K_rises_only_with_the_commit(store, monkeypatch):
+    replace = layout._replace
+
+    def stop_at_the_commit(path, key, content):
+        if key == layout.METADATA:
+            raise KeyboardInterrupt
+        replace(path, key, content)
+
+    higher = read_study(SMALL | {"snp": {"max_K": 3}})
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(layout, "_replace", stop_at_the_commit)
+        with prepared(higher, store):
+            pass
+    assert xr.open_zarr(store).max_K == 2
+    with prepared(higher, store):
+        assert xr.open_zarr(store).max_K == 3
