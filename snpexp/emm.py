@@ -15,7 +15,8 @@ from numpy.polynomial.hermite_e import hermeroots
 
 from snpexp import losses
 from snpexp.arrays import FloatArray
-from snpexp.densities import Density, density
+from snpexp.densities import Density
+from snpexp.densities.papers import SecondLargestLognormal, StochasticVolatility
 from snpexp.densities.quadrature import rule
 from snpexp.errors import unknown, whole_number
 from snpexp.snp.fitted import SNPFit
@@ -37,13 +38,13 @@ class Model(NamedTuple):
 
 def _sv(rho1: float, rho2: float, rho3: float) -> Density:
     variance, kurtosis = math.exp(2 * rho2 + 2 * rho3**2), 3 * math.exp(4 * rho3**2)
-    return density("sv", mean=rho1, variance=variance, kurtosis=kurtosis)
+    return StochasticVolatility(rho1, variance, kurtosis)
 
 
-_SPREAD = math.sqrt(math.log(8 / 3) / 4)
+_SV, _ORLN = StochasticVolatility(), SecondLargestLognormal()
 MODELS = {
-    "sv": Model(_sv, {"rho1": 0.0, "rho2": math.log(0.5) - _SPREAD**2, "rho3": _SPREAD}),
-    "orln": Model(lambda **rho: density("orln", **rho), {"rho2": -3.0, "rho3": 1.0}),
+    "sv": Model(_sv, dict(zip(("rho1", "rho2", "rho3"), _SV.rho, strict=True))),
+    "orln": Model(SecondLargestLognormal, {"rho2": _ORLN.rho2, "rho3": _ORLN.rho3}),
 }
 
 
@@ -58,9 +59,10 @@ def efficiency(model: str, max_K: int = 24) -> xr.Dataset:
     family, rho = MODELS[model]
     truth = family(**rho)
     fits = population_fits(truth, whole_number("max_K", max_K, 0, MAX_DEGREE))
+    shares = [_efficiency(MODELS[model], truth, fit) for fit in fits]
     return xr.Dataset(
         {
-            "efficiency": (("K", "parameter"), [_efficiency(MODELS[model], fit) for fit in fits]),
+            "efficiency": (("K", "parameter"), shares),
             "mse": ("K", [losses.mse(fit, truth) for fit in fits]),
         },
         coords={"K": np.arange(max_K + 1), "parameter": list(rho)},
@@ -86,9 +88,8 @@ def _weighted_nodes(truth: Density, edges: FloatArray) -> tuple[FloatArray, Floa
     return x[weights > TAIL**2], weights[weights > TAIL**2]
 
 
-def _efficiency(model: Model, fit: SNPFit) -> FloatArray:
+def _efficiency(model: Model, truth: Density, fit: SNPFit) -> FloatArray:
     family, rho = model
-    truth = family(**rho)
     # The SNP score has a narrow spike at each root of P, so the panels shrink toward them.
     roots = fit.mu + fit.sigma * hermeroots(fit.theta * NORMS[: fit.K + 1]).real
     offsets = fit.sigma * np.outer([-1, 1], 0.5 ** np.arange(40)).ravel()
