@@ -5,16 +5,15 @@ from typing import Annotated
 
 import typer
 
+from snpexp.cli.study import StoreArgument
 from snpexp.errors import InputError
 
 commands = typer.Typer()
 
-Store = Annotated[Path, typer.Argument(metavar="STORE", help="The results of `snpexp run`.")]
-
 
 @commands.command()
 def summary(
-    store: Store,
+    store: StoreArgument,
     loss: Annotated[
         str | None, typer.Option(help="mse, l1 or hellinger. [default: mse where it exists]")
     ] = None,
@@ -47,7 +46,7 @@ def summary(
 
 @commands.command()
 def report(
-    store: Store,
+    store: StoreArgument,
     out: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Where to write. [default: STORE's name with -report]"),
