@@ -8,7 +8,7 @@ import pytest
 from numba import njit
 from numpy.testing import assert_allclose
 
-from snpexp.snp import compress, lanes, likelihood, moves, newton, pool, signs
+from snpexp.snp import compress, lanes, leave_one_out, likelihood, moves, newton, path, pool, signs
 from snpexp.snp.lanes import WIDTH, as_lanes
 from tests.snp import oracle
 
@@ -215,3 +215,26 @@ def test_best_distinct_drops_repeats_and_failures():
     values = np.array([-1.01, -1.0, -1.02, -3.0, np.nan])
     assert list(pool.best_distinct(points, values, 9)) == [1, 2, 3]
     assert list(pool.best_distinct(points, values, 2)) == [1, 2]
+
+
+def test_each_left_out_point_takes_the_maximum_that_wins_without_it():
+    K, (y, _, _) = 4, path.standardise(X)
+    points = next(itertools.islice(path.solutions(y, "default"), K, None)).finalists.points
+    data = likelihood.in_every_lane(np.array([y, np.ones(y.size)]))
+    newton.climb(data, False, points, 1e-14, np.inf, 0.0)
+    without, densities = [], []
+    for point in points:
+        logs = oracle.log_density(y, point)
+        scores = oracle.gradient(lambda near: oracle.log_density(y, near), point).T
+        curvature = -oracle.hessian(lambda near: oracle.log_density(y, near).sum(), point)
+        stiffening = leave_one_out.STIFFENING * np.array([K + 2, (K + 2) ** 2]) / point[-1] ** 2
+        radial = np.r_[point[:-2], 0, 0]  # no parameter, and no part of any score
+        curvature += np.diag(np.r_[np.zeros(K + 1), stiffening]) + np.outer(radial, radial)
+        leverage = ((scores * np.linalg.solve(curvature, scores.T).T).sum(axis=1) / 2).clip(max=0.5)
+        share = leverage / (1 - leverage)
+        without.append(logs.sum() - logs + share)
+        densities.append(np.exp(logs) * (1 - share) ** 2)
+    winners = np.argmax(without, axis=0)
+    assert winners.any()
+    found = leave_one_out.left_out_densities(y, data, points)
+    assert_allclose(found, np.choose(winners, densities), atol=1e-4)
