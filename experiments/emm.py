@@ -10,7 +10,7 @@ import pandas as pd
 
 from snpexp import emm
 from snpexp.analysis.figures import save, style
-from snpexp.selection import last_drop
+from snpexp.selection.rules import last_drop
 
 MAX_K = 24
 

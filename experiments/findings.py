@@ -19,7 +19,7 @@ from snpexp import analysis
 from snpexp.analysis import figures, montecarlo, tables
 from snpexp.analysis.samples import at_degree
 from snpexp.analysis.summaries import stack
-from snpexp.selection import drops
+from snpexp.selection.rules import drops
 
 RESULTS = Path("results")
 RULES = ["bic", "aic", "cvl", "cvh"]

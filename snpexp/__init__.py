@@ -16,7 +16,7 @@ _HOMES = {
     "SNPFit": "snp.fitted",
     "fit": "snp.path",
     "fit_path": "snp.path",
-    "select": "selection",
+    "select": "selection.choice",
     "density": "densities",
     "bandwidth": "kernel",
     "run": "execution",

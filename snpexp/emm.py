@@ -17,8 +17,8 @@ from snpexp import losses
 from snpexp.arrays import FloatArray
 from snpexp.densities import Density
 from snpexp.densities.papers import SecondLargestLognormal, StochasticVolatility
-from snpexp.densities.quadrature import rule
 from snpexp.errors import unknown, whole_number
+from snpexp.quadrature.panels import rule
 from snpexp.snp.fitted import SNPFit
 from snpexp.snp.hermite import MAX_DEGREE, NORMS
 from snpexp.snp.path import solutions

@@ -17,11 +17,11 @@ from numpy.typing import ArrayLike
 
 from snpexp.arrays import FloatArray, as_sample
 from snpexp.densities import Density
-from snpexp.densities.outline import explore, guarded
-from snpexp.densities.quadrature import NEGLIGIBLE, Function, Mesh, integrate_kinked, mesh
 from snpexp.errors import InputError
 from snpexp.kernel.estimate import KernelDensity, SincEstimate
 from snpexp.kernel.rules import ROUGHNESS
+from snpexp.quadrature.outline import explore, guarded
+from snpexp.quadrature.panels import NEGLIGIBLE, Function, Mesh, integrate_kinked, mesh
 from snpexp.snp.fitted import SNPFit
 
 KINK_ERROR = 3e-7  # allowed in one panel, relative to the whole loss

@@ -9,9 +9,9 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 
 from snpexp.arrays import FloatArray
 from snpexp.errors import InputError, unknown
-from snpexp.selection import DATA_RULES, cross_validate
+from snpexp.selection.choice import Method, cross_validate
+from snpexp.selection.rules import DATA_RULES
 from snpexp.snp import path
-from snpexp.snp.crossval import Method
 
 
 class SNPDensity(DensityMixin, BaseEstimator):

@@ -3,7 +3,7 @@ import pytest
 import xarray as xr
 
 import snpexp
-from snpexp.selection import RULES, choose, last_drop
+from snpexp.selection.rules import RULES, choose, last_drop
 
 X = np.random.default_rng(5).gamma(2, size=47)
 

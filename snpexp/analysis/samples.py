@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from snpexp.errors import InputError, unknown
-from snpexp.selection import last_drop
+from snpexp.selection.rules import last_drop
 from snpexp.study.schema import SAMPLE_DIMS, SNP, STATUSES, VARIABLES, Status
 
 Reduced = TypeVar("Reduced", xr.DataArray, xr.Dataset)

@@ -12,7 +12,7 @@ import typer
 from snpexp.errors import InputError, unknown, whole_number
 
 if TYPE_CHECKING:
-    from snpexp.selection import Selection
+    from snpexp.selection.choice import Selection
     from snpexp.snp.fitted import SNPFit
 
 commands = typer.Typer()
@@ -51,9 +51,9 @@ def fit(
 
     from snpexp.datafile import read_column
     from snpexp.diagnostics import doubts
-    from snpexp.selection import DATA_RULES, cross_validate
+    from snpexp.selection.choice import Method, cross_validate
+    from snpexp.selection.rules import DATA_RULES
     from snpexp.snp import path
-    from snpexp.snp.crossval import Method
     from snpexp.snp.hermite import MAX_DEGREE
 
     if rule not in DATA_RULES:
@@ -91,7 +91,7 @@ def _tell(notes: list[str]) -> None:
 
 
 def _json(n: int, selection: "Selection", fit: "SNPFit", rule: str | None, notes: list[str]) -> str:
-    from snpexp.selection import CRITERIA
+    from snpexp.selection.choice import CRITERIA
 
     criteria = {name: selection.curves[name].tolist() for name in CRITERIA}
     result = {"n": n, "selected_K": selection.selected_K, "rule": rule, **fit.to_dict()}

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from snpexp.cli.study import File, Recompute, RetryFailed, StoreArgument, StoreOption, status
+from snpexp.cli.study import File, Recompute, RetryFailed, StoreOption, status
 
 commands = typer.Typer()
 
@@ -41,15 +41,16 @@ def submit(
 @commands.command(hidden=True)
 def array_task(order: Path, number: int) -> None:
     """Compute one task's share of an array job."""
-    from snpexp.execution.submit import run_array_task
+    from snpexp.execution.array import run_array_task
 
     run_array_task(order, number)
 
 
 @commands.command(hidden=True)
-def collect(store: StoreArgument) -> None:
+def collect(order: Path) -> None:
     """Move the results of an array job into the cube."""
-    from snpexp.execution import submit as submitting
+    from snpexp.execution import array, submission
 
-    submitting.collect(store)
+    store = array.collect(order)
+    submission.forget(store)
     status(store)

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from snpexp.arrays import MAX_MAGNITUDE, FloatArray
-from snpexp.densities.outline import Outline
 from snpexp.errors import InputError
+from snpexp.quadrature.outline import Outline
 
 Size = int | tuple[int, ...] | None
 Seed = int | np.random.Generator | np.random.SeedSequence | None

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from snpexp.arrays import FloatArray
 from snpexp.densities.base import Density, Size, number
-from snpexp.densities.outline import Outline, explore, guarded
 from snpexp.errors import InputError
+from snpexp.quadrature.outline import Outline, explore, guarded
 
 # SciPy draws from some distributions by a root search, so many draws are taken only in doubt.
 PILOT_DRAWS, MANY_DRAWS = 256, 8192

@@ -10,8 +10,8 @@ from scipy.special import ndtr
 
 from snpexp.arrays import MAX_MAGNITUDE, FloatArray
 from snpexp.densities.base import Density, Size, number
-from snpexp.densities.outline import Outline, outline
 from snpexp.errors import InputError
+from snpexp.quadrature.outline import Outline, outline
 
 MAX_COMPONENTS = 2_000
 WEIGHT_TOLERANCE = 1e-5  # lets 0.333333 stand for a third

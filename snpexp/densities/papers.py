@@ -9,8 +9,8 @@ from scipy.special import betainc, betaincinv, gammaln, kve, log_ndtr, ndtr, ndt
 from snpexp.arrays import FloatArray
 from snpexp.densities.base import Density, Size, number
 from snpexp.densities.mixture import NormalMixture, normal_pdf
-from snpexp.densities.outline import Outline, outline
 from snpexp.errors import whole_number
+from snpexp.quadrature.outline import Outline, outline
 
 
 class StochasticVolatility(NormalMixture):

@@ -41,6 +41,9 @@ class Task(NamedTuple):
     pieces: list[Piece]
     whole: bool
 
+    def sample(self, study: Study, replicate: int) -> Sample:
+        return Sample(study, self.cell, replicate)
+
     def __str__(self) -> str:
         first, last = self.replicates[0], self.replicates[-1]
         replicates = f"replicate={first}" if first == last else f"replicates={first}..{last}"

@@ -21,7 +21,7 @@ from threadpoolctl import ThreadpoolController
 import snpexp
 from snpexp.execution.tasks import Report, Task, kind, stack
 from snpexp.study.design import Study
-from snpexp.study.sample import Outcome, Sample
+from snpexp.study.sample import Outcome
 from snpexp.study.schema import Status
 
 ATTEMPTS = 2  # one death of the child may have come from outside
@@ -52,7 +52,7 @@ def compute(
             return Report([], outcomes, seconds)
         rest = iter(outcomes)
         samples = (
-            (Sample(study, task.cell, replicate), dict(zip(task.pieces, rest, strict=False)))
+            (task.sample(study, replicate), dict(zip(task.pieces, rest, strict=False)))
             for replicate in task.replicates
         )
         return Report(stack(samples), [], seconds)
@@ -71,7 +71,7 @@ def _thread_pools() -> ThreadpoolController:
 
 def _outcomes(study: Study, task: Task) -> Iterator[Outcome]:
     for replicate in task.replicates:
-        yield from map(Sample(study, task.cell, replicate).compute, task.pieces)
+        yield from map(task.sample(study, replicate).compute, task.pieces)
 
 
 def _from_child(pickled_study: bytes, task: Task) -> Iterator[Outcome]:
@@ -115,7 +115,7 @@ def serve() -> None:
     with _thread_pools().limit(limits=1):
         for replicate, piece in islice(product(task.replicates, task.pieces), skip, None):
             if sample is None or sample.replicate != replicate:
-                sample = Sample(study, task.cell, replicate)
+                sample = task.sample(study, replicate)
                 sample.drawn  # noqa: B018
                 pickle.dump(DRAWN, channel)
                 channel.flush()

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from snpexp.arrays import FloatArray, as_sample
-from snpexp.densities.quadrature import rule
+from snpexp.quadrature.panels import rule
 
 # One thread adds in one order, so results repeat bit for bit.
 NUFFT: dict[str, Any] = {"eps": 1e-10, "nthreads": 1, "upsampfac": 2.0}

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from snpexp.arrays import MAX_MAGNITUDE, FloatArray, IntArray, as_sample
 from snpexp.densities.base import Density, Size, number
-from snpexp.densities.outline import Outline
-from snpexp.densities.quadrature import Mesh, Piecewise, mesh, rule
 from snpexp.kernel.characteristic import band_sum, transform, unit_rule
+from snpexp.quadrature.outline import Outline
+from snpexp.quadrature.panels import Mesh, Piecewise, mesh, rule
 
 TERMS = 20  # of the series for a box one bandwidth wide: the error is below 1e-15 of the peak
 DROP = 37  # a box counts while its kernel is within exp(−DROP) of the nearest box's

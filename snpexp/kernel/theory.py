@@ -11,9 +11,9 @@ from scipy.optimize import minimize_scalar
 from snpexp.arrays import FloatArray
 from snpexp.densities import Density, NormalMixture, as_density
 from snpexp.densities.base import number
-from snpexp.densities.quadrature import Piecewise, tabulate
 from snpexp.errors import InputError, whole_number
 from snpexp.kernel.rules import ROUGHNESS
+from snpexp.quadrature.panels import Piecewise, tabulate
 
 MAX_N = 10**12
 TAIL_SHARE = 1e-9  # an integral over t ends at the first octave that adds less than this

@@ -91,6 +91,7 @@ class Study:
     baselines: dict[str, Baseline]
     method: Method | None
     max_K: int | Literal["sqrt"]
+    timeout: float | None = None  # seconds for one fit
 
     @property
     def estimators(self) -> list[str]:

@@ -13,7 +13,7 @@ from snpexp.arrays import MAX_POINTS
 from snpexp.densities import DENSITIES, Density, density
 from snpexp.densities.foreign import scipy_families, scipy_signature
 from snpexp.errors import InputError, unknown, whole_number
-from snpexp.selection import RULES
+from snpexp.selection.rules import RULES
 from snpexp.snp.crossval import MIN_POINTS, Method
 from snpexp.snp.hermite import MAX_DEGREE
 from snpexp.study.design import Baseline, Study, Truth
@@ -71,6 +71,7 @@ class ExperimentFile(Settings):
     seed: Whole = Field(default=0, ge=0)
     baselines: Entries = Field(default=[])
     chiu_constant: float = Field(default=kernel.CHIU_CONSTANT, ge=1, allow_inf_nan=False)
+    timeout: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     snp: Annotated[SNPSettings | None, BeforeValidator(_switch)] = SNPSettings()
 
 
@@ -107,7 +108,8 @@ def _resolve(file: ExperimentFile, folder: Path) -> Study:
         "baselines", file.baselines, lambda entry: _baseline(entry, folder, file.chiu_constant)
     )
     max_K = file.snp.max_K if file.snp else 0
-    return Study(file.seed, truths, sorted(file.n), file.replicates, baselines, method, max_K)
+    sizes = sorted(file.n)
+    return Study(file.seed, truths, sizes, file.replicates, baselines, method, max_K, file.timeout)
 
 
 def _by_label(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 from snpexp import METHODS_REVISION
 from snpexp.errors import InputError
-from snpexp.selection import RULES
+from snpexp.selection.rules import RULES
 from snpexp.snp.crossval import blocks, top_degree
 from snpexp.study.design import Study
 from snpexp.study.schema import SNP

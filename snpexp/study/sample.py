@@ -13,7 +13,7 @@ from snpexp import losses
 from snpexp.arrays import FloatArray
 from snpexp.densities import Density
 from snpexp.kernel import NoBandwidth
-from snpexp.selection import choose
+from snpexp.selection.rules import choose
 from snpexp.snp.crossval import FULL, Fold, FoldScores, Method, criteria, fit_fold, folds
 from snpexp.study.design import Study, Truth, fingerprint, stream
 from snpexp.study.manifest import Cell
@@ -28,6 +28,11 @@ class Piece(NamedTuple):
     estimator: str
     fold: Fold = FULL
     degrees: range = range(0)
+
+    @property
+    def fits(self) -> int:
+        """How many fits it computes."""
+        return max(self.degrees.stop, 1)
 
     def __str__(self) -> str:
         if self.estimator != SNP:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from snpexp.selection import RULES
+from snpexp.selection.rules import RULES
 from snpexp.study.schema import SAMPLE_DIMS, VARIABLES
 
 

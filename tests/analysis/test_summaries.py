@@ -5,7 +5,7 @@ from scipy import stats
 
 from snpexp import InputError, analysis
 from snpexp.analysis import montecarlo, samples
-from snpexp.selection import last_drop
+from snpexp.selection.rules import last_drop
 
 pytestmark = pytest.mark.filterwarnings("error")
 

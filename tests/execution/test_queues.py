@@ -13,7 +13,7 @@ import pytest
 import xarray as xr
 
 import snpexp
-from snpexp.execution import queues, submit
+from snpexp.execution import queues
 from snpexp.execution.clusters import Cluster
 
 STUDY = 'densities = ["gaussian"]\nn = [20, 30]\nreplicates = 3\nbaselines = ["bcv"]\nsnp.max_K = 1'
@@ -107,7 +107,9 @@ def test_an_array_does_each_sample_once_even_if_a_task_is_lost(command, client, 
 
     waiting = []
     monkeypatch.setattr(queues, "_call", queue)
-    monkeypatch.setattr(submit, "local_cluster", lambda _: nullcontext(Cluster(client)))
+    monkeypatch.setattr(
+        "snpexp.execution.array.local_cluster", lambda _: nullcontext(Cluster(client))
+    )
     command("init", "slurm")
     Path("study.toml").write_text(STUDY)
     arguments = "submit", "study.toml", "--cluster", "slurm.toml", "--array", "3"

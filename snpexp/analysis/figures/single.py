@@ -16,7 +16,7 @@ from snpexp.arrays import FloatArray
 from snpexp.densities import Density
 from snpexp.errors import InputError
 from snpexp.kernel import KernelDensity, NoBandwidth, bandwidth
-from snpexp.selection import Selection
+from snpexp.selection.choice import Selection
 from snpexp.snp.fitted import SNPFit
 from snpexp.study import stored_density, stored_fit
 

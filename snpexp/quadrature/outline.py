@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from snpexp.arrays import FloatArray
-from snpexp.densities.quadrature import NEGLIGIBLE, Function, Piecewise, nodes, tabulate
 from snpexp.errors import InputError
+from snpexp.quadrature.panels import NEGLIGIBLE, Function, Piecewise, nodes, tabulate
 
 GROWTH = 4.0  # of the panels that run into a tail or a pole; a power law is smooth on each
 MAX_TAIL_PANELS = 120

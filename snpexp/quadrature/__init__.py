@@ -1,0 +1,1 @@
+"""The adaptive mesh that densities and losses share."""

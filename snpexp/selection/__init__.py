@@ -1,0 +1,1 @@
+"""Folds, criteria and rules, for any family."""
