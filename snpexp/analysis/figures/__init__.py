@@ -8,7 +8,8 @@ from snpexp.analysis.figures.across import (
     selection_map,
     versus_baseline,
 )
-from snpexp.analysis.figures.single import curves, densities, fits, own_data
+from snpexp.analysis.figures.own_data import own_data
+from snpexp.analysis.figures.single import curves, densities, fits
 from snpexp.analysis.figures.style import save
 
 __all__ = [

@@ -1,11 +1,10 @@
-"""Figures of one sample: Coppejans and Gallant's Figures 1 to 7, and a user's own data."""
+"""Figures of one sample: Coppejans and Gallant's Figures 1 to 7."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import xarray as xr
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from snpexp.analysis.figures import style
@@ -15,9 +14,6 @@ from snpexp.analysis.summaries import estimated_mse
 from snpexp.arrays import FloatArray
 from snpexp.densities import Density
 from snpexp.errors import InputError
-from snpexp.kernel import KernelDensity, NoBandwidth, bandwidth
-from snpexp.selection.choice import Selection
-from snpexp.snp.fitted import SNPFit
 from snpexp.study import stored_density, stored_fit
 
 KERNEL_LINES = {"lscv": ("cross-validated kernel", (0, (1, 3))), "best": ("best kernel", ":")}
@@ -71,7 +67,7 @@ def curves(
                 label, dots = KERNEL_LINES[name]
                 ax.axhline(float(mse), color=GREY, linestyle=dots, label=label)
         chosen = sample.selected_K.sel(rule=["bic", "cvl", "cvh"]).to_series().dropna()
-        _mark_choices(ax, chosen.to_dict())
+        style.mark_choices(ax, chosen.to_dict())
     return finish(axes, "K", "MSE")
 
 
@@ -100,72 +96,5 @@ def fits(
     return finish(axes, "x", "density")
 
 
-@styled
-def own_data(x: FloatArray, selection: Selection, fit: SNPFit, axes: AxesLike = None) -> Figure:
-    """The criteria of ``x`` by K, and ``fit`` over its histogram beside a kernel estimate."""
-    if axes is None:
-        figure = style.plt.figure(figsize=(style.WIDTH, 5.6), layout="constrained")
-        axes = list(figure.subplot_mosaic("ab;cc", height_ratios=[2, 3]).values())
-    titles = ["Information criteria", "Cross-validation", f"Density, n = {x.size:,}"]
-    information, validation, density = panels(titles, axes)
-    for ax, names in ((information, ["bic", "aic"]), (validation, ["cvl", "cvh"])):
-        chosen = {name: K for name, K in selection.selected_K.items() if name in names}
-        for name in chosen:
-            look = CURVES["cvl" if name == names[0] else "cvh"]
-            ax.plot(selection.curves[name], label=name.upper(), **look)
-        _mark_choices(ax, chosen)
-        ax.set_xlabel("K")
-        ax.legend()
-
-    grid, step = _grid(x), np.median(np.diff(np.unique(x)))
-    heights, edges = np.histogram(x, _bins(x, grid[0], grid[-1], step))
-    heights = heights / (x.size * np.diff(edges))
-    beyond = np.count_nonzero((x < edges[0]) | (x > edges[-1]))
-    label = f"data, {beyond:,} beyond the plot" if beyond else "data"
-    density.stairs(heights, edges, fill=True, color="0.85", label=label)
-    density.plot(grid, fit.pdf(grid), label=f"SNP, K = {fit.K}", **CURVES["mse"])
-    with contextlib.suppress(NoBandwidth):
-        h = max(bandwidth(x, "sheather_jones"), step / 2)  # any narrower, it spikes at ties
-        kernel = KernelDensity(x, h).pdf(grid)
-        density.plot(grid, kernel, label=f"kernel, h = {h:.3g}", **CURVES["cvl"])
-    density.legend()
-    return density.get_figure(root=True)  # type: ignore[return-value]
-
-
-def _grid(x: FloatArray) -> FloatArray:
-    """Points across ``x``, with a margin, but not as far as its outliers."""
-    ordered = np.sort(x)
-    low, high = ordered[x.size // 100 + 1], ordered[-2 - x.size // 100]
-    low, high = max(ordered[0], low - (high - low) / 3), min(ordered[-1], high + (high - low) / 3)
-    margin = (high - low or np.ptp(x)) / 15
-    return np.linspace(low - margin, high + margin, 1000)
-
-
-def _bins(x: FloatArray, low: float, high: float, step: float) -> FloatArray:
-    """Edges a whole number of ``step``s apart, or else rounded data would alias."""
-    width = step * max(1, round((high - low) / min(3 * x.size**0.4, 150) / step))
-    origin = np.sort(x)[x.size // 2] - step / 2
-    return origin + width * np.arange((low - origin) // width, (high - origin) // width + 2)
-
-
 def _truth_grid(truth: Density) -> FloatArray:
-    return _grid(truth.rvs(2000, random_state=np.random.default_rng(0)))
-
-
-def _mark_choices(ax: Axes, chosen: Mapping[str, float]) -> None:
-    """A vertical line at each chosen K, labelled at heights that keep neighbours apart."""
-    low, high = ax.get_xlim()
-    for level, K in enumerate(sorted(set(chosen.values()))):
-        right = (high + low) / 2 < K
-        ax.axvline(K, color="0.6", linewidth=0.6, zorder=0)
-        ax.annotate(
-            ", ".join(rule.upper() for rule in chosen if chosen[rule] == K),
-            (K, 0.98 - 0.08 * level),
-            xycoords=("data", "axes fraction"),
-            xytext=(-2 if right else 2, 0),
-            textcoords="offset points",
-            ha="right" if right else "left",
-            va="top",
-            fontsize=7,
-        )
-    style.degree_axis(ax.xaxis)
+    return style.grid_across(truth.rvs(2000, random_state=np.random.default_rng(0)))

@@ -1,7 +1,7 @@
 """One look for all figures. No series differs from another by its colour alone."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -12,6 +12,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
+from snpexp.arrays import FloatArray
 from snpexp.errors import InputError
 
 AxesLike = Axes | Iterable[Axes] | None
@@ -113,6 +114,34 @@ def size_axis(ax: Axes, sizes: Sequence[int]) -> None:
     ax.set_xscale("log")
     ax.set_xticks(ticks, [f"{n:,}" for n in ticks])
     ax.xaxis.set_minor_locator(NullLocator())
+
+
+def grid_across(x: FloatArray) -> FloatArray:
+    """Points across ``x``, with a margin, but not as far as its outliers."""
+    ordered = np.sort(x)
+    low, high = ordered[x.size // 100 + 1], ordered[-2 - x.size // 100]
+    low, high = max(ordered[0], low - (high - low) / 3), min(ordered[-1], high + (high - low) / 3)
+    margin = (high - low or np.ptp(x)) / 15
+    return np.linspace(low - margin, high + margin, 1000)
+
+
+def mark_choices(ax: Axes, chosen: Mapping[str, float]) -> None:
+    """A vertical line at each chosen K, labelled at heights that keep neighbours apart."""
+    low, high = ax.get_xlim()
+    for level, K in enumerate(sorted(set(chosen.values()))):
+        right = (high + low) / 2 < K
+        ax.axvline(K, color="0.6", linewidth=0.6, zorder=0)
+        ax.annotate(
+            ", ".join(rule.upper() for rule in chosen if chosen[rule] == K),
+            (K, 0.98 - 0.08 * level),
+            xycoords=("data", "axes fraction"),
+            xytext=(-2 if right else 2, 0),
+            textcoords="offset points",
+            ha="right" if right else "left",
+            va="top",
+            fontsize=7,
+        )
+    degree_axis(ax.xaxis)
 
 
 def save(figure: Figure, *paths: str | Path) -> None:
