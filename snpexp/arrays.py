@@ -12,10 +12,16 @@ MAX_POINTS = 1_000_000
 MAX_MAGNITUDE = 1e150  # squares of the values, and of their reciprocal spread, stay finite
 
 
+def refuse_masked(values: ArrayLike) -> None:
+    """Refuse masked values, since a plain array would show whatever lies under the mask."""
+    rows = values if isinstance(values, list | tuple) else [values]
+    if any(isinstance(row, np.ma.MaskedArray) and np.ma.is_masked(row) for row in rows):
+        raise InputError("the data hold masked values; drop them first, with .compressed()")
+
+
 def as_sample(values: ArrayLike, least: int = 2) -> FloatArray:
     """``values`` as a vector of at least ``least`` finite floats that are not all equal."""
-    if np.ma.is_masked(values):
-        raise InputError("the data hold masked values; drop them first, with .compressed()")
+    refuse_masked(values)
     try:
         given = np.asarray(values)
         if given.dtype.kind in "cmM":

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
-from snpexp.arrays import FloatArray
+from snpexp.arrays import FloatArray, refuse_masked
 from snpexp.errors import InputError, unknown
 from snpexp.selection.choice import Method, cross_validate
 from snpexp.selection.rules import DATA_RULES
@@ -65,6 +65,7 @@ class SNPDensity(DensityMixin, BaseEstimator):
         return self.fit_.rvs((n_samples, 1), rng)
 
     def _column(self, X: ArrayLike, reset: bool) -> FloatArray:
+        refuse_masked(X)
         table = validate_data(self, np.reshape(X, (-1, 1)) if np.ndim(X) == 1 else X, reset=reset)
         if table.shape[1] != 1:
             raise InputError(f"SNPDensity takes one feature, not {table.shape[1]}")

@@ -36,3 +36,12 @@ def test_misuse_is_named():
         SNPDensity(K=1).fit(np.c_[X, X])
     with pytest.raises(ValueError, match="unknown rule"):
         SNPDensity(rule="oracle").fit(X)
+
+
+@pytest.mark.parametrize("method", ["fit", "score_samples", "score"])
+@pytest.mark.parametrize("form", [np.ma.asarray, np.ma.ravel, list])
+def test_values_under_a_mask_are_never_used(method, form):
+    model = SNPDensity(K=0).fit(form(np.ma.masked_greater(X, np.inf)))
+    assert model.fit_.mu == pytest.approx(X.mean())
+    with pytest.raises(snpexp.InputError, match="masked values"):
+        getattr(model, method)(form(np.ma.masked_greater(X, 4)))
