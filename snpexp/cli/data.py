@@ -5,7 +5,7 @@ import math
 import sys
 import textwrap
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -20,12 +20,17 @@ commands = typer.Typer()
 PLOT_FORMATS = (".png", ".pdf", ".svg", ".eps", ".jpg")
 
 
+def _reading(help: str, metavar: str) -> Any:
+    """An option that says how to read the file; ``--help`` lists these apart."""
+    return typer.Option(help=help, metavar=metavar, rich_help_panel="Reading the file")
+
+
 @commands.command()
 def fit(
     datafile: Annotated[
-        str, typer.Argument(help="A text, CSV, TSV, .xlsx or .npy file; - is standard input.")
+        str,
+        typer.Argument(help="A text, Excel, Stata, Parquet or .npy file; - is standard input."),
     ] = "-",
-    column: Annotated[str | None, typer.Option(help="Its name, or its position from 1.")] = None,
     max_K: Annotated[int, typer.Option("--max-K", "--max-k", help="The highest degree.")] = 24,
     rule: Annotated[
         str, typer.Option(help="bic, aic, cvl, cvh, cvh_bic or last_drop.")
@@ -35,11 +40,21 @@ def fit(
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw the curves and the fit.")
     ] = None,
-    decimal: Annotated[str | None, typer.Option(help="The decimal mark, if in doubt.")] = None,
-    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
     thorough: Annotated[
         bool, typer.Option("--thorough", help="Search about ten times as long for each maximum.")
     ] = False,
+    column: Annotated[str | None, _reading("Its name, or its position from 1.", "C")] = None,
+    rows: Annotated[
+        str | None, _reading("The lines that hold the values, as 4-33 or 4-.", "FIRST-LAST")
+    ] = None,
+    missing: Annotated[
+        list[str] | None, _reading("A code for a missing value, as -999. Repeatable.", "CODE")
+    ] = None,
+    decimal: Annotated[str | None, _reading("The decimal mark, if in doubt.", "MARK")] = None,
+    sheet: Annotated[str | None, _reading("The sheet of a workbook.", "NAME")] = None,
+    encoding: Annotated[
+        str | None, _reading("The encoding of text that is not UTF-8, as cp1252.", "NAME")
+    ] = None,
 ) -> None:
     """Choose K and fit an SNP density to your own data."""
     if datafile == "-" and sys.stdin.isatty():
@@ -62,7 +77,9 @@ def fit(
         whole_number(option, degree, 0, MAX_DEGREE)
     method = Method(search="thorough" if thorough else "default")
     try:
-        x, notes = read_column(datafile, column, decimal, sheet)
+        x, notes = read_column(
+            datafile, column, decimal, sheet, rows=rows, missing=missing or (), encoding=encoding
+        )
         _tell(notes)
         forced = None if K is None else path.fit(x, K, search=method.search)
         selection = cross_validate(x, max_K, method)

@@ -6,6 +6,7 @@ header and the column; then every cell of that column must be a number or a miss
 
 import io
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -25,6 +26,10 @@ def read_column(
     column: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
+    *,
+    rows: str | None = None,
+    missing: Sequence[str] = (),
+    encoding: str | None = None,
 ) -> Column:
     """Read a text, ``.xlsx`` or ``.npy`` file, or standard input if ``path`` is ``-``.
 
@@ -44,7 +49,13 @@ def read_column(
         return _from_array(content, column)
     if content.startswith(b"PK\x03\x04"):
         return read_table(_worksheet(content, sheet), column, decimal)
+    if encoding:
+        content = content.decode(encoding).encode()
     table, separator = split_text(content, column, decimal)
+    if rows:
+        first, _, last = rows.partition("-")
+        table = table.iloc[int(first or 1) - 1 : int(last or len(table))]
+    table = table.replace(list(missing), "NA")
     return read_table(table, column, decimal, separator)
 
 
