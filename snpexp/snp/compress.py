@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from snpexp.arrays import FloatArray
-from snpexp.snp.lanes import entry, kernel
+from snpexp.compiled import entry, kernel
 
 GRID = 2.0**20  # rounding to this many steps a standard deviation hides a change of units
 

@@ -7,12 +7,12 @@ from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.polynomial.hermite_e import hermeder, hermegauss, hermevander
 from numpy.polynomial.legendre import leggauss
 from numpy.typing import ArrayLike
 
 from snpexp.arrays import FloatArray
+from snpexp.compiled import entry
 from snpexp.errors import InputError, whole_number
 from snpexp.snp.hermite import EPSILON, FLOOR, MAX_DEGREE, NORMS
 
@@ -242,7 +242,7 @@ def _gauss_hermite(count: int) -> tuple[FloatArray, FloatArray]:
     return z, weights * np.exp(z * z / 2)
 
 
-@njit(cache=True, nogil=True)
+@entry
 def _polynomial(series: FloatArray, z: FloatArray) -> FloatArray:
     """Σ seriesₖ Heₖ(z) by Clenshaw's recurrence. No value depends on the other points."""
     values = np.zeros(z.size)
@@ -261,7 +261,7 @@ def _polynomial(series: FloatArray, z: FloatArray) -> FloatArray:
     return values
 
 
-@njit(cache=True, nogil=True)
+@entry
 def _standard_pdf(series: FloatArray, z: FloatArray) -> FloatArray:
     """The density at μ = 0 and σ = 1."""
     values = _polynomial(series, z)

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, njit, types
+from numba import extending, types
 from numba.core import cgutils
 from numba.core.typeconv import Conversion
 from numba.extending import (
@@ -25,18 +25,13 @@ from numba.extending import (
 )
 
 from snpexp.arrays import FloatArray
+from snpexp.compiled import kernel
 
 WIDTH = 8  # part of the search's definition, so the same on every processor
 
 Lanes: TypeAlias = Any  # inside a kernel: WIDTH floats
 LaneArray: TypeAlias = Any  # inside a kernel: an array of Lanes
 
-# Python calls an `entry`; only compiled code calls a `kernel`, which makes it quicker to compile.
-_options: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
-entry = njit(cache=True, nogil=True, **_options)
-_options |= {"no_cpython_wrapper": True}
-kernel = njit(**_options)
-inlined = njit(forceinline=True, **_options)
 intrinsic: Any = extending.intrinsic  # its callers omit the first argument, which mypy cannot know
 
 _FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
@@ -179,28 +174,48 @@ def _exp(x: Lanes) -> Any:
     return exp if x == _lanes else None
 
 
-def _array(context: Any, builder: Any, kind: types.Array, data: Any, shape: list[Any]) -> Any:
-    """An array on memory that is not its own, so that kernels do no reference counting."""
+def _array(
+    context: Any, builder: Any, kind: types.Array, data: Any, shape: list[Any], owner: Any = None
+) -> Any:
+    """An array on the memory at ``data``. Without an ``owner``, no references to it are counted."""
     array = context.make_array(kind)(context, builder)
     strides = [context.get_constant(types.intp, 8 * WIDTH if kind.dtype == _lanes else 8)]
     for length in shape[:0:-1]:
         strides.insert(0, builder.mul(strides[0], length))
     data = builder.bitcast(data, array.data.type)
     context.populate_array(
-        array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None
+        array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=owner
     )
     return array._getvalue()
 
 
 @intrinsic
 def scratch(typingctx: Any, shape: Any) -> Any:
-    """An unfilled array of lanes on the stack. It lasts until the calling function returns."""
+    """An unfilled array of lanes on the stack. It lasts until the calling function returns.
+
+    A thread may have only 512 kB of stack, so this is for sizes of the order of K.
+    """
     result = types.Array(_lanes, len(shape), "C")
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         lengths = cgutils.unpack_tuple(builder, args[0])
         data = builder.alloca(_FLOATS, size=reduce(builder.mul, lengths))
         return _array(context, builder, result, data, lengths)
+
+    return result(types.UniTuple(types.intp, len(shape))), emit
+
+
+@intrinsic
+def allocate(typingctx: Any, shape: Any) -> Any:
+    """An unfilled array of lanes on the heap, for sizes that grow with K² or with the data."""
+    result = types.Array(_lanes, len(shape), "C")
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lengths = cgutils.unpack_tuple(builder, args[0])
+        size = reduce(builder.mul, lengths, context.get_constant(types.intp, 8 * WIDTH))
+        owner = context.nrt.meminfo_alloc_aligned(builder, size, 8 * WIDTH)
+        data = context.nrt.meminfo_data(builder, owner)
+        return _array(context, builder, result, data, lengths, owner)
 
     return result(types.UniTuple(types.intp, len(shape))), emit
 

@@ -10,15 +10,15 @@ import math
 import numpy as np
 
 from snpexp.arrays import FloatArray
+from snpexp.compiled import entry, kernel
 from snpexp.snp.hermite import FLOOR, NORMS
 from snpexp.snp.lanes import (
     WIDTH,
     LaneArray,
     Lanes,
+    allocate,
     as_floats,
     as_lanes,
-    entry,
-    kernel,
     load_rows,
     scratch,
 )
@@ -58,7 +58,7 @@ def left_out_densities(y: FloatArray, data: FloatArray, points: FloatArray) -> F
     """
     width = points.shape[1]
     point, slope, z_slope = scratch((width,)), scratch((width,)), scratch((width,))
-    sums, system = scratch((width - 1, 4)), scratch((width + BATCH, width))
+    sums, system = scratch((width - 1, 4)), allocate((width + BATCH, width))
     logs, values, densities = scratch((BATCH,)), scratch((1,)), scratch((1,))
     load_rows(points, np.intp(0), point)
     sum_nodes(as_lanes(data), point, scratch((0,)), sums)

@@ -9,8 +9,9 @@ import math
 import numpy as np
 
 from snpexp.arrays import FloatArray
+from snpexp.compiled import entry, kernel
 from snpexp.snp.hermite import EPSILON, FLOOR, NORMS, ROOT
-from snpexp.snp.lanes import WIDTH, LaneArray, Lanes, as_floats, entry, kernel, scratch
+from snpexp.snp.lanes import WIDTH, LaneArray, Lanes, as_floats, scratch
 
 BATCH = 4  # nodes whose recurrences run side by side, which hides the latency of each
 TAYLOR_TERMS = 6  # of the rotation in `take_step`, whose angle a step keeps near 1 or below

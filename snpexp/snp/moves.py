@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snpexp.arrays import FloatArray, IntArray
+from snpexp.compiled import entry, kernel
 from snpexp.snp.hermite import NORMS
-from snpexp.snp.lanes import WIDTH, entry, kernel
+from snpexp.snp.lanes import WIDTH
 from snpexp.snp.newton import ripple
 
 Stream = NDArray[np.uint64]

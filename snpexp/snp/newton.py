@@ -5,15 +5,14 @@ import math
 import numpy as np
 
 from snpexp.arrays import FloatArray
+from snpexp.compiled import entry, inlined, kernel
 from snpexp.snp.lanes import (
     WIDTH,
     LaneArray,
     Lanes,
+    allocate,
     as_floats,
     as_lanes,
-    entry,
-    inlined,
-    kernel,
     load_rows,
     scratch,
 )
@@ -120,7 +119,7 @@ def climb(
     count, width = points.shape
     point, step = scratch((width,)), scratch((width,))
     trial, proposal = scratch((width,)), scratch((width,))
-    sums, system = scratch((width - 1, 4)), scratch((width + 1, width))
+    sums, system = scratch((width - 1, 4)), allocate((width + 1, width))
     found, radius, no_target = scratch((3,)), scratch((1,)), scratch((0,))
     lane_point, lane_step, lane_found = as_floats(point), as_floats(step), as_floats(found)
     lane_trial, lane_proposal, lane_radius = (

@@ -1,7 +1,8 @@
 """Maximum likelihood SNP fits: the public entry points."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from typing import Literal, NamedTuple, get_args
 
@@ -14,12 +15,14 @@ from snpexp.snp.compress import tabulate
 from snpexp.snp.fitted import SNPFit
 from snpexp.snp.hermite import MAX_DEGREE
 from snpexp.snp.likelihood import across_lanes
+from snpexp.snp.local import local_search
 from snpexp.snp.newton import climb
 from snpexp.snp.pool import padded
 from snpexp.snp.search import Finalists, search
 
-Search = Literal["default", "thorough"]
-EFFORTS = {"default": [1], "thorough": [1, 13]}  # with the default inside it, thorough is no worse
+Search = Literal["default", "thorough", "local"]
+Searcher = Callable[[FloatArray], Iterator[Finalists]]
+THOROUGH_EFFORT = 13
 
 TOLERANCE = 1e-16  # the gain for each point at which the last climb stops
 FLAT = 1e-6  # a fit has converged if Newton's step gains less, and no curvature is below minus this
@@ -42,6 +45,7 @@ def fit_path(x: ArrayLike, max_K: int = 24, *, search: Search = "default") -> li
     """The fits of degree 0 to ``max_K``. None depends on ``max_K`` or on the order of ``x``.
 
     ``search="thorough"`` spends about ten times the effort, and never finds a lower likelihood.
+    ``search="local"`` makes one climb at each degree, from the fit below.
     """
     return _checked_path(x, "max_K", max_K, search)
 
@@ -66,11 +70,14 @@ def solutions(x: FloatArray, kind: Search, weights: FloatArray | None = None) ->
 
     If the points have ``weights``, they must be in increasing order.
     """
-    paths = [_polished(x, weights, effort) for effort in EFFORTS[kind]]
+    searches: list[Searcher] = [local_search if kind == "local" else partial(search, effort=1)]
+    if kind == "thorough":  # with the default inside it, it is never worse
+        searches.append(partial(search, effort=THOROUGH_EFFORT))
+    paths = [_polished(x, weights, searcher) for searcher in searches]
     return (max(rivals, key=lambda rival: rival.fit.loglik) for rivals in zip(*paths, strict=True))
 
 
-def _polished(x: FloatArray, weights: FloatArray | None, effort: int) -> Iterator[Solution]:
+def _polished(x: FloatArray, weights: FloatArray | None, searcher: Searcher) -> Iterator[Solution]:
     y, mean, deviation = standardise(x, weights)
     weights = np.ones(y.size) if weights is None else weights
     data, n = across_lanes(y, weights), float(weights.sum())
@@ -88,7 +95,7 @@ def _polished(x: FloatArray, weights: FloatArray | None, effort: int) -> Iterato
         return Solution(fit, point[0], finalists)
 
     last = None
-    for finalists in search(tabulate(y, weights), effort):
+    for finalists in searcher(tabulate(y, weights)):
         solution = polish(finalists.points[:1].copy(), finalists, -math.inf)
         if last is not None and solution.fit.loglik < last.fit.loglik:
             # The fit below belongs to this degree too. Its floor only absorbs rounding errors.

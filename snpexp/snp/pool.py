@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from snpexp.arrays import FloatArray, IntArray
+from snpexp.compiled import entry
 from snpexp.snp.compress import compress
-from snpexp.snp.lanes import WIDTH, entry
+from snpexp.snp.lanes import WIDTH
 from snpexp.snp.likelihood import in_every_lane
 from snpexp.snp.moves import amplitudes, find_roots, pilot_amplitude, propose
 from snpexp.snp.newton import VALUE, climb, ripple

@@ -10,15 +10,15 @@ import math
 import numpy as np
 
 from snpexp.arrays import FloatArray, IntArray
+from snpexp.compiled import entry, kernel
 from snpexp.snp.hermite import FLOOR, NORMS
 from snpexp.snp.lanes import (
     WIDTH,
     LaneArray,
+    allocate,
     as_floats,
     as_lanes,
-    entry,
     if_positive,
-    kernel,
     load_rows,
     scratch,
 )
@@ -126,7 +126,7 @@ def flip_best_interval(overlap: LaneArray, signs: LaneArray) -> bool:
 def sum_with_best_signs(pulls: LaneArray) -> None:
     """Overwrite the first row of ``pulls`` with the longest signed sum of its rows found."""
     runs, size = pulls.shape
-    overlap, signs, products = scratch((runs, runs + BATCH)), scratch((runs,)), scratch((BATCH,))
+    overlap, signs, products = allocate((runs, runs + BATCH)), scratch((runs,)), scratch((BATCH,))
     for j in range(runs):
         for i in range(0, j, BATCH):
             row_products(pulls, i, j, size, products)
@@ -151,8 +151,8 @@ def project(data: FloatArray, targets: FloatArray, runs: int, points: FloatArray
     runs of nodes. The step weighs relative errors, so it follows the target even in the tails.
     """
     size, lanes = points.shape[1] - 2, as_lanes(data)
-    point, heights = scratch((size + 2,)), scratch((data.shape[1],))
-    sums, system = scratch((size + 1, 4)), scratch((size + runs, size))
+    point, heights = scratch((size + 2,)), allocate((data.shape[1],))
+    sums, system = scratch((size + 1, 4)), allocate((size + runs, size))
     stops = np.empty(runs, np.int64)
     for batch in range(targets.shape[0]):
         load_rows(points, batch * WIDTH, point)

@@ -1,4 +1,7 @@
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +12,8 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 
 import snpexp
-from snpexp.snp import newton, path
+from snpexp.snp import leave_one_out, likelihood, newton, path, signs
+from snpexp.snp.lanes import WIDTH
 from tests.snp import oracle
 
 DATA = Path(__file__).parents[1] / "data"
@@ -90,6 +94,23 @@ def test_thorough_is_never_worse(shape):
         assert thorough.loglik >= usual.loglik
 
 
+@pytest.mark.parametrize("shape", ["normal", "cauchy", "clusters"])
+def test_the_local_search_climbs_to_a_nearby_maximum_and_no_further(shape):
+    x = SHAPES[shape](np.random.default_rng(2), 400)
+    fits, highest = snpexp.fit_path(x, 12, search="local"), snpexp.fit_path(x, 12)
+    gaps = [best.loglik - fit.loglik for fit, best in zip(fits, highest, strict=True)]
+    assert min(gaps) > -1e-6
+    assert max(gaps) > 0.1
+    logliks = np.array([fit.loglik for fit in fits])
+    assert (np.diff(logliks) >= 0).all()
+    assert (logliks[3:] > logliks[:-3] + 0.01).all()  # a climb may slide back, but not for long
+    for fit in fits:
+        assert fit.converged
+        assert fit.loglik == pytest.approx(oracle.log_density(x, oracle.as_point(fit)).sum())
+    rescaled = snpexp.fit(1e6 * x[::-1] + 1e9, 7, search="local")
+    assert_allclose(rescaled.theta, fits[7].theta, atol=1e-6)
+
+
 def test_a_climb_that_stops_short_is_not_converged(monkeypatch):
     def stop_short(data, split, points, *limits):
         points[0, -1] *= 1.05
@@ -99,9 +120,29 @@ def test_a_climb_that_stops_short_is_not_converged(monkeypatch):
     assert not any(fit.converged for fit in snpexp.fit_path(np.arange(50.0) ** 2, 3))
 
 
+def test_the_top_degree_fits_on_a_thread_with_a_small_stack():
+    def work():
+        x = np.sort(np.random.default_rng(3).normal(size=132))
+        solution = next(islice(path.solutions(x, "default"), 64, None))
+        points, data = solution.finalists
+        densities = leave_one_out.left_out_densities(path.standardise(x)[0], data, points)
+        # However many nodes there are, they must not be on the stack.
+        nodes = likelihood.in_every_lane(np.array([np.linspace(-2, 2, 9000), np.ones(9000)]))
+        starts = np.repeat(points[:1], WIDTH, axis=0)
+        signs.project(nodes, np.ones((1, 9000, WIDTH)), 84, starts)
+        return solution.fit.converged and np.isfinite(densities).all()
+
+    snpexp.select(np.arange(50.0), 1)  # the compiler itself needs a deeper stack
+    usual = threading.stack_size(256 * 1024)  # half of what macOS gives a thread
+    try:
+        with ThreadPoolExecutor(1) as threads:
+            assert threads.submit(work).result()
+    finally:
+        threading.stack_size(usual)
+
+
 def test_the_limits_are_reached():
     rng = np.random.default_rng(3)
-    assert snpexp.fit(rng.normal(size=132), 64).converged
     assert snpexp.fit(rng.normal(size=4), 0).converged
     assert snpexp.fit(rng.standard_t(8, 10**6), 4).converged
 
