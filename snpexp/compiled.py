@@ -26,8 +26,8 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _KERNEL_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True}
 _IMPORT = re.compile(r"^(?:from|import) ([\w.]+)(?: import (\([^)]*\)|.*))?", re.MULTILINE)
 
-kernel = njit(**_KERNEL_OPTIONS)
-inlined = njit(forceinline=True, **_KERNEL_OPTIONS)
+kernel: Any = njit(**_KERNEL_OPTIONS)
+inlined: Any = njit(forceinline=True, **_KERNEL_OPTIONS)
 
 
 def entry(function: Callable[..., Any]) -> Any:
