@@ -1,24 +1,20 @@
-"""One column of numbers from a file, as people and spreadsheets save them.
+"""One column of numbers from a file, as people and programs save them.
 
-A file becomes a table of text cells, indexed by line. Its first rows settle the separator, the
-header and the column; then every cell of that column must be a number or a missing value.
+``formats`` opens the file, and ``text`` splits it into a ``grid`` of cells. Then ``layout`` finds
+the table, ``columns`` finds its column, ``edges`` checks its first and last rows, and ``values``
+and ``codes`` turn the cells into numbers. Where a file has two readings, each step raises an error
+that names both, and the option that settles it.
 """
 
-import io
-import sys
+import re
 from collections.abc import Sequence
 from pathlib import Path
-from zipfile import BadZipFile
 
-import numpy as np
-import pandas as pd
-
-from snpexp.datafile.cells import NUMBER, PROBE, TYPOGRAPHY, cell_kinds, numeric_columns
-from snpexp.datafile.table import Column, missing_note, pick_column, read_table
+from snpexp.datafile import formats
+from snpexp.datafile.grid import Options
 from snpexp.datafile.text import split_text
-from snpexp.errors import InputError, unknown
-
-MAX_BYTES = 500 * 10**6
+from snpexp.datafile.values import Column, read_frame, read_grid
+from snpexp.errors import InputError
 
 
 def read_column(
@@ -31,63 +27,37 @@ def read_column(
     missing: Sequence[str] = (),
     encoding: str | None = None,
 ) -> Column:
-    """Read a text, ``.xlsx`` or ``.npy`` file, or standard input if ``path`` is ``-``.
+    """Read one column of a text, Excel, Stata, Parquet or ``.npy`` file.
 
-    ``column`` is a name or a position from 1, and ``decimal`` is "." or ",". They and ``sheet``
-    are needed only where the file can be read in two ways.
+    Args:
+        path: The file, which may be compressed, or ``-`` for standard input.
+        column: The column's name, or its position from 1.
+        decimal: The decimal mark, "." or ",".
+        sheet: The name of a workbook's sheet.
+        rows: The lines that hold the values, as "4-33" or "4-".
+        missing: The file's own codes for a missing value. "none" says that it has no others.
+        encoding: The encoding of text that is not Unicode, as "cp1252".
+
+    Example:
+        ``values, notes = read_column("co2.csv", "average", missing=["-99.99"])``
     """
-    if decimal not in (None, *NUMBER):
+    if decimal not in (None, ".", ","):
         raise InputError(f'--decimal must be "." or ",", not "{decimal}"')
-    try:
-        with sys.stdin.buffer if path == "-" else Path(path).open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(error.strerror) from None
-    if len(content) > MAX_BYTES:
-        raise InputError(f"the file is over {MAX_BYTES // 10**6} MB; save the one column alone")
-    if content.startswith(b"\x93NUMPY"):
-        return _from_array(content, column)
-    if content.startswith(b"PK\x03\x04"):
-        return read_table(_worksheet(content, sheet), column, decimal)
-    if encoding:
-        content = content.decode(encoding).encode()
-    table, separator = split_text(content, column, decimal)
-    if rows:
-        first, _, last = rows.partition("-")
-        table = table.iloc[int(first or 1) - 1 : int(last or len(table))]
-    table = table.replace(list(missing), "NA")
-    return read_table(table, column, decimal, separator)
+    options = Options(column, decimal, _parse_rows(rows), missing)
+    content = formats.read_bytes(path)
+    if content.startswith(formats.WORKBOOKS):
+        return read_grid(formats.worksheet(content, sheet, options), options)
+    if (frame := formats.typed_table(content)) is not None:
+        formats.check_size(lines=len(frame), columns=frame.shape[1], cells=frame.size)
+        return read_frame(frame, options)
+    return read_grid(split_text(formats.decode(content, encoding), options), options)
 
 
-def _from_array(content: bytes, column: str | None) -> Column:
-    try:
-        table = pd.DataFrame(np.load(io.BytesIO(content)).squeeze())
-    except ValueError as error:
-        raise InputError(f"cannot read the array as a table: {error}") from None
-    names = {i: name if isinstance(name, str) else "" for i, name in enumerate(table)}
-    numeric = [i for i, dtype in enumerate(table.dtypes) if dtype.kind in "fiu"]
-    chosen = pick_column(names, numeric, column)
-    if chosen not in numeric:
-        raise InputError(f"column {column} does not hold numbers")
-    values = table.iloc[:, chosen].to_numpy(float)
-    missing = np.isnan(values)
-    return Column(values[~missing], missing_note(np.flatnonzero(missing) + 1, "row"))
-
-
-def _worksheet(content: bytes, sheet: str | None) -> pd.DataFrame:
-    try:
-        sheets = pd.read_excel(
-            io.BytesIO(content), None, header=None, dtype=str, na_filter=False, engine="openpyxl"
-        )
-    except (BadZipFile, KeyError, OSError, SyntaxError, ValueError) as error:
-        raise InputError(f"cannot read it as an .xlsx workbook: {error}") from None
-    if sheet is None:
-        filled = [
-            name for name, table in sheets.items() if numeric_columns(cell_kinds(table.head(PROBE)))
-        ]
-        if len(filled) > 1:
-            raise InputError(f"sheets {', '.join(filled)} hold numbers. Choose with --sheet.")
-        sheet = [*filled, *sheets][0]
-    if sheet not in sheets:
-        raise unknown("sheet", sheet, sheets)
-    return sheets[sheet].fillna("NA").map(lambda cell: cell.translate(TYPOGRAPHY))
+def _parse_rows(rows: str | None) -> slice:
+    if rows is None:
+        return slice(None)
+    if ends := re.fullmatch(r"([1-9]\d{0,8})[-:]([1-9]\d{0,8})?", rows):
+        first, last = int(ends[1]), int(ends[2]) if ends[2] else None
+        if last is None or first <= last:
+            return slice(first - 1, last)
+    raise InputError(f'--rows takes a first and a last line, as 4-33 or 4-, not "{rows}"')

@@ -1,106 +1,141 @@
-"""From the bytes of a text file to a table of cells."""
+"""From text to a grid of cells."""
 
-import io
+import csv
 import re
+from collections.abc import Iterable
 from itertools import islice
 
-import pandas as pd
-
-from snpexp.arrays import MAX_POINTS
-from snpexp.datafile.cells import ANY_NUMBER, PROBE, TYPOGRAPHY, counts_rows
+from snpexp.datafile.formats import check_size
+from snpexp.datafile.grid import (
+    ANY_NUMBER,
+    COMMENT,
+    FLAG,
+    PROBE,
+    TYPOGRAPHY,
+    Grid,
+    Options,
+    Row,
+    counts_rows,
+    matches,
+    shapes_of,
+)
 from snpexp.errors import InputError
 
-MAX_LINES = 3 * MAX_POINTS  # leaves room for empty rows and missing values
-MAX_CELLS = 50 * MAX_POINTS
-MAX_COLUMNS = 16_384  # as many as a spreadsheet has
+SPREADSHEET_ERROR = r"#(?:N/A|[A-Z/0]+[!?])"  # which starts like a comment
+RULE = r"(?:[-=_+|: ]*[-=_]{5}[-=_+|: ]*|```\w*)"  # a line under a header, or Markdown's fence
+LABELLED = re.compile(r'([^\W\d][^\d"]*?)( (?:[-+.]?\d|NA\b|[-*]).*)')  # "New York 5.5 7"
+ONE_COLUMN = "\t"  # the separator for lines that are not to be split
 
 
-def split_text(content: bytes, column: str | None, decimal: str | None) -> tuple[pd.DataFrame, str]:
-    """A row of cells for each line, and the separator; a space stands for any white space."""
-    if content.count(b"\0") > len(content) / 1000:
-        raise InputError("this is not UTF-8 text, .xlsx or .npy; save it as one of those")
-    text = content.decode("utf-8-sig", errors="replace")
+def split_text(text: str, options: Options) -> Grid:
+    """Find the separator of ``text``, and split each line at it."""
     # Unlike a plain space, an unbreakable one between digits can only group thousands.
-    text = re.sub(r"[\u00a0\u202f](?<=\d.)(?=\d{3})", "", text).translate(TYPOGRAPHY)
-    # Of the comments at the top, only the last can hold the columns' names.
-    text = re.sub(r"\A(?:#.*\n(?=#))+", lambda top: "\n" * top[0].count("\n"), text)
-    lines = re.split(r"\r\n?|\n", text, maxsplit=MAX_LINES)
-    if len(lines) > MAX_LINES:
-        raise InputError(f"it has over {MAX_LINES:,} lines, and a fit takes {MAX_POINTS:,} points")
+    text = re.sub(r"[\u00a0\u202f\u2009](?<=\d.)(?=\d{3})", "", text).translate(TYPOGRAPHY)
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    check_size(lines=text.count("\n"))
+    written = text.rstrip("\n\x1a").split("\n")  # DOS ends a file with Ctrl-Z.
+    marked = matches(written, rf"\s*#.*|{RULE}").nonzero()[0]
+    comments = [i for i in marked if not re.match(SPREADSHEET_ERROR, written[i])]
+    if all(re.match(r"#\w", line) for line in written[1:]):  # These are labels, like "#12".
+        comments = []
+
     # pandas writes a missing value that is alone on its line as "".
-    lines = ["NA" if line == '""' else line for line in lines]
-    filled = islice(filter(str.strip, lines), PROBE)
-    probe = [re.sub(r'"[^"]*"', "_", line).strip(" ") for line in filled]
-    separator = _separator(probe, column, decimal)
-    return _split(lines, separator), separator
-
-
-def _separator(probe: list[str], column: str | None, decimal: str | None) -> str:
-    body = probe[len(probe) // 2 :]  # below any title
-    for mark in "\t;|":
-        if sum(mark in line for line in body) > len(body) / 2:
-            return mark
-    numbered = counts_rows(pd.Series([re.split("[, ]", line)[0] for line in body]))
-    words = [word for line in body for word in line.split() if "," in word]
-    if not all(re.fullmatch(ANY_NUMBER, word) and word[-1] != "," for word in words):
-        return "," if len(words) > len(body) / 2 else "\t"
-    spaced = [line for line in body if " " in line]
-    doubtful = words and decimal is None
-    if doubtful and ((numbered and not spaced) or _commas_separate(probe, body, column)):
-        return ","
-    several = sum(numbered or not re.fullmatch(ANY_NUMBER, line) for line in spaced)
-    if several > len(body) / 2:
-        return " "
-    return " " if decimal is None and _spaces_separate(probe, body, column) else "\t"
-
-
-def _spaces_separate(probe: list[str], body: list[str], column: str | None) -> bool:
-    """Whether "2 168.9" is two numbers or one."""
-    header = [line for line in probe[: -len(body)] if not re.fullmatch(ANY_NUMBER, line)][-1:]
-    widths = {len(line.split()) for line in header + body}
-    if len(widths) > 1 or widths <= {1} or any(re.search(r" 0\d", line) for line in body):
-        return False
-    return _columns_are_meant(body[0], "".join(header), column)
-
-
-def _commas_separate(probe: list[str], body: list[str], column: str | None) -> bool:
-    """Whether "12,5" is two numbers or one. A header tells which, or else the look of the rows."""
-    words = [line for line in probe[: -len(body)] if not re.search(r"\d,\d|\d$", line)]
-    header = words[-1] if words else ""
-    if re.search(r",\S", header):
-        return True
-    uneven = len({line.count(",") for line in body}) > 1
-    if uneven or (header and "," not in header) or re.search(r",0\d|-0,", " ".join(probe)):
-        return False
-    return _columns_are_meant(body[0], header, column)
-
-
-def _columns_are_meant(line: str, header: str, column: str | None) -> bool:
-    if column is not None:
-        return column != header
-    raise InputError(
-        f'"{line}" can be one number or two columns. Give --column to pick a column. If it is '
-        'one number, name its decimal mark with --decimal "," or --decimal ".".'
-    )
-
-
-def _split(lines: list[str], separator: str) -> pd.DataFrame:
+    lines = ["NA" if line == '""' else line for line in written]
+    for i in comments:
+        lines[i] = ""
+    separator = _separator(lines, options)
+    for i in comments:
+        lines[i] = re.sub(rf'^{RULE}$|^[\s#]+|"', "", written[i])
     if separator == " ":
-        lines = [" ".join(line.removeprefix("#").split()) for line in lines]
-    width = 1 + max(line.count(separator) for line in lines)
-    if width > MAX_COLUMNS:
-        raise InputError(f"a line has {width:,} fields; the values must run down a column")
-    if width * len(lines) > MAX_CELLS:
-        raise InputError(f"the table has over {MAX_CELLS:,} cells; save the one column alone")
-    try:
-        return pd.read_csv(
-            io.StringIO("\n".join(lines)),
-            sep=separator,
-            names=range(width),
-            dtype=str,
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
+        lines = _quote_labels([" ".join(line.split()) for line in lines])
+    rows = _split(lines, separator)
+    shapes = shapes_of(rows, options.missing)
+    for i in comments:
+        shapes[i] = COMMENT
+    return Grid(rows, shapes, separator, written)
+
+
+def _most(tests: Iterable[object]) -> bool:
+    results = [bool(test) for test in tests]
+    return sum(results) > len(results) / 2
+
+
+def _probe(lines: list[str]) -> list[str]:
+    """The first filled lines, without the separators that stand within quotes."""
+
+    def mask(quoted: re.Match[str]) -> str:
+        return re.sub(r"[\s,;|]", "_", quoted[0])
+
+    filled = islice(filter(str.strip, lines), PROBE)
+    return [re.sub(r'"[^"]*"', mask, line).strip(" ") for line in filled]
+
+
+def _separator(lines: list[str], options: Options) -> str:
+    """The mark that splits the lines of values. A comma or a space may belong to a number."""
+    body = [line for line in _probe(lines[options.rows]) if re.search(r"\d", line)]
+    body = body[len(body) // 2 :]  # below any preamble
+    for mark in "\t;|":
+        if _most(mark in line for line in body):
+            return mark
+    top = _probe(lines)
+    above = top[: top.index(body[0])] if body and body[0] in top else []
+    header = next((line for line in above[::-1] if not re.search(r"\d[, ]\d|^[-\d.]+$", line)), "")
+    numbered = counts_rows([re.split("[, ]", line)[0] for line in body])
+    spaced = _most(" " in line for line in body)
+
+    if _most("," in line for line in body):
+        words = [word for line in body for word in line.split() if "," in word]
+        if not _most(re.fullmatch(ANY_NUMBER, word) and word[-1] != "," for word in words):
+            return ","
+        if options.decimal != "," and (re.search(r",\S", header) or (numbered and not spaced)):
+            return ","
+        if _holds_columns(",", body, header, options):
+            return ","
+    if spaced and (numbered or not _most(re.fullmatch(f"{ANY_NUMBER}{FLAG}?", x) for x in body)):
+        return " "
+    grouped = _most(re.search(r" \d", line) for line in body)
+    return " " if grouped and _holds_columns(" ", body, header, options) else ONE_COLUMN
+
+
+def _holds_columns(mark: str, body: list[str], header: str, options: Options) -> bool:
+    """Whether lines like "12,5" or "2 168.9" hold two numbers each, or one."""
+    uneven = len({line.count(mark) for line in [*body, header] if line}) > 1
+    if options.decimal or uneven or re.search(rf"{mark}0\d|-0{mark}", "\n".join(body)):
+        return False
+    if options.column is None:
+        raise InputError(
+            f'"{body[0][:40]}" can be one number or two columns. Give --column to pick a column. '
+            'If it is one number, name its decimal mark with --decimal "," or --decimal ".".'
         )
-    except pd.errors.ParserError as error:
-        raise InputError(f"cannot split it into columns; is a quote left open? {error}") from None
+    return not options.asks_for(header)
+
+
+def _quote_labels(lines: list[str]) -> list[str]:
+    """Keep "New York" in one field, if only the first words make the lines differ in length."""
+    filled = _probe(lines)
+    parts = [LABELLED.fullmatch(line) for line in filled[len(filled) // 10 + 1 :]]
+    lengths = {(part[1].count(" "), part[2].count(" ")) for part in parts if part}
+    if _most(parts) and len(lengths) > 1 == len({rest for _, rest in lengths}):
+        return [f'"{m[1]}"{m[2]}' if (m := LABELLED.fullmatch(line)) else line for line in lines]
+    return lines
+
+
+def _split(lines: list[str], separator: str) -> list[Row]:
+    fields = [line.count(separator) + 1 for line in lines]
+    check_size(columns=max(fields), cells=sum(fields))
+    if not matches(lines, rf'.*(?:"|[^\S{separator}]).*').any():  # no quotes and no padding
+        return [tuple(line.split(separator)) if line else () for line in lines]  # twice as quick
+    # The empty line at the end makes an empty row, unless an open quote swallows it.
+    ended = (f"{line}\n" for line in [*lines, ""])
+    reader = csv.reader(ended, delimiter=separator, skipinitialspace=True)
+    rows: list[Row] = []
+    try:
+        for row in reader:
+            rows.append(tuple(map(str.strip, row)))
+            if reader.line_num > len(lines) and row:
+                raise InputError(f"line {len(rows)} opens a quote that does not end")
+            while len(rows) < reader.line_num:  # A quoted field has spanned lines.
+                rows.append(())
+    except csv.Error as error:
+        raise InputError(f"line {len(rows) + 1}: {error}; is a quote left open?") from None
+    return rows

@@ -1,4 +1,4 @@
-import io
+"""Text as people type it, and as spreadsheets save it."""
 
 import numpy as np
 import pandas as pd
@@ -6,7 +6,6 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from snpexp import InputError
-from snpexp.datafile import read_column
 
 VALUES = np.array([1234.5, -0.062, 17.25, 3.0, 0.1 + 0.2, -2500.75, 8.05, 41.0])
 DATES = pd.date_range("2024-01-28", periods=VALUES.size)
@@ -16,16 +15,6 @@ def lines(template, head="", comma=False):
     cells = [str(value).replace(".", "," if comma else ".") for value in VALUES]
     rows = (template.format(x=x, day=DATES[i], i=i + 1) for i, x in enumerate(cells))
     return head + "\n".join(rows) + "\n"
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, **options):
-        path = tmp_path / "data"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_column(path, **options)
-
-    return read
 
 
 SAVED = {
@@ -98,8 +87,8 @@ def test_missing_values_are_counted(read):
         ("x,y\n" + "a,1.5\n" * 300 + "a,1,234.5\n", "line 302"),
         ("", "no data"),
         ("name\nAnn\nBob\n", "no column of numbers"),
-        ("1\n2\n".encode("utf-16"), "not UTF-8 text"),
-        (b"PK\x03\x04 and no more", "workbook"),
+        ('x\n1.5\n"2.5\n3.5\n', "line 3 opens a quote"),
+        ('"a\nb",x\nc,1.5\nd,oops\ne,2\n', "line 4: 'oops'"),
     ],
 )
 def test_a_doubtful_file_gets_a_message(read, content, message):
@@ -113,35 +102,6 @@ def test_options_settle_two_readings(read):
     assert read("12,5\n13,25\n", column="2").values.tolist() == [5, 25]
     assert read("speed\n9,172\n10,406\n", decimal=".").values.tolist() == [9172, 10406]
     assert read("a;x\nb;9,172\nc;10,406\n").values.tolist() == [9.172, 10.406]
-
-
-def test_workbooks(read):
-    def workbook(*sheets):
-        content = io.BytesIO()
-        with pd.ExcelWriter(content) as writer:
-            pd.DataFrame({"Notes": ["none yet"]}).to_excel(
-                writer, sheet_name="read me", index=False
-            )
-            for name in sheets:
-                table = pd.DataFrame({"day": DATES, "x": VALUES.round(4)})
-                table.to_excel(writer, sheet_name=name, startrow=2, index=False)
-        return content.getvalue()
-
-    assert_array_equal(read(workbook("a")).values, VALUES.round(4))
-    assert_array_equal(read(workbook("a", "b"), sheet="b").values, VALUES.round(4))
-    with pytest.raises(InputError, match="sheets a, b hold numbers"):
-        read(workbook("a", "b"))
-
-
-def test_arrays(read):
-    def saved(array):
-        np.save(content := io.BytesIO(), array)
-        return content.getvalue()
-
-    assert_array_equal(read(saved(np.append(VALUES, np.nan)[None])).values, VALUES)
-    assert_array_equal(read(saved(np.c_[VALUES * 2, VALUES]), column="2").values, VALUES)
-    with pytest.raises(InputError, match="Object arrays"):
-        read(saved(np.array([{}, 1], dtype=object)))
 
 
 HEIGHTS = "1 171.5\n3 168.9\n2 175.1\n1 180.2\n"
