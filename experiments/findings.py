@@ -17,8 +17,7 @@ from scipy.signal import find_peaks
 import snpexp
 from snpexp import analysis
 from snpexp.analysis import figures, montecarlo, tables
-from snpexp.analysis.samples import at_degree
-from snpexp.analysis.summaries import stack
+from snpexp.analysis.samples import at_index, stack
 from snpexp.selection.rules import drops
 
 RESULTS = Path("results")
@@ -97,7 +96,7 @@ def modes_and_drops(cube: xr.Dataset) -> xr.Dataset:
         found[f"mean first K with {m} modes"] = montecarlo.mean(K)
         hit = (dropped & (dropped.K == K)).any("K")
         found[f"mode {m} comes with a drop"] = montecarlo.frequency(hit, K)
-        fall = at_degree(cube.mse, K - 1) - at_degree(cube.mse, K)
+        fall = at_index(cube.mse, K - 1) - at_index(cube.mse, K)
         whole = cube.mse.sel(K=0, drop=True) - cube.mse.min("K")
         found[f"share of the whole fall at mode {m}"] = montecarlo.mean(fall / whole)
     return stack("statistic", found)

@@ -1,13 +1,11 @@
 """From a result cube to summaries, tables, figures (``snpexp.analysis.figures``) and a report."""
 
 from snpexp.analysis.montecarlo import replicates_needed
+from snpexp.analysis.page import report
+from snpexp.analysis.papers import agreement, bandwidths, chiu_cutoff, consistency_ratio
 from snpexp.analysis.samples import regret, sample_degrees, sample_losses
 from snpexp.analysis.summaries import (
-    agreement,
     at_max_K,
-    bandwidths,
-    chiu_cutoff,
-    consistency_ratio,
     counts,
     cv_bias,
     loss_ratio,
@@ -38,6 +36,7 @@ __all__ = [
     "rates",
     "regret",
     "replicates_needed",
+    "report",
     "sample_degrees",
     "sample_losses",
     "selection_frequency",

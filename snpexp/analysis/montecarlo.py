@@ -1,6 +1,7 @@
 """Estimates over replicates, each with its Monte Carlo standard error and its count.
 
-Each function returns a dataset of ``estimate``, ``se`` and ``replicates``. NaN is no observation.
+Each function returns a dataset of ``estimate``, ``se`` and ``replicates``. NaN is no observation,
+and infinity is one: it makes a mean infinite, and leaves it without an error.
 """
 
 import numpy as np
@@ -17,11 +18,24 @@ def estimates(estimate: xr.DataArray, se: xr.DataArray, replicates: xr.DataArray
     return summary
 
 
-def mean(values: xr.DataArray) -> xr.Dataset:
-    count = values.count("replicate")
-    estimate = values.sum("replicate") / count.where(count > 0)
-    variance = ((values - estimate) ** 2).sum("replicate") / (count - 1).where(count > 1)
+def mean(values: xr.DataArray, known: xr.DataArray | None = None) -> xr.Dataset:
+    """The mean of the ``known`` values, by default of all but NaN. One NaN among them spoils it."""
+    known = values.notnull() if known is None else known
+    count = known.sum("replicate")
+
+    def total(terms: xr.DataArray) -> xr.DataArray:
+        with np.errstate(invalid="ignore"):  # infinities of both signs
+            return terms.where(known, 0).sum("replicate", skipna=False)
+
+    estimate = total(values) / count.where(count > 0)
+    variance = total((values - estimate) ** 2) / (count - 1).where(count > 1)
     return estimates(estimate, (variance / count) ** 0.5, count)
+
+
+def infinite_share(*values: xr.DataArray) -> xr.DataArray:
+    """Of the replicates that all of ``values`` have, the share where any is infinite."""
+    sizes = sum((abs(each) for each in values[1:]), abs(values[0]))
+    return frequency(sizes == np.inf, sizes).estimate
 
 
 def frequency(event: xr.DataArray, observed: xr.DataArray) -> xr.Dataset:
@@ -39,10 +53,10 @@ def proportion(times: xr.DataArray, count: xr.DataArray) -> xr.Dataset:
 def ratio_of_means(top: xr.DataArray, bottom: xr.DataArray) -> xr.Dataset:
     """The ratio of two means over the same replicates, with the delta method's error."""
     top, bottom = top.where(bottom.notnull()), bottom.where(top.notnull())
-    scale = mean(bottom).estimate
-    ratio = mean(top).estimate / scale
-    residual = mean(top - ratio * bottom)
-    return estimates(ratio, residual.se / scale, residual.replicates)
+    scale = mean(bottom)
+    ratio = mean(top).estimate / scale.estimate
+    residual = mean(top - ratio * bottom, top.notnull())
+    return estimates(ratio, residual.se / abs(scale.estimate), scale.replicates)
 
 
 def quantile(values: xr.DataArray, share: float | xr.DataArray) -> xr.DataArray:
@@ -56,7 +70,8 @@ def _quantile(values: FloatArray, share: FloatArray) -> FloatArray:
     low, high = (
         np.take_along_axis(ordered, side(place).astype(int), -1) for side in (np.floor, np.ceil)
     )
-    return (low + (high - low) * (place % 1))[..., 0]
+    with np.errstate(invalid="ignore"):  # between two infinite values
+        return np.where(low == high, low, low + (high - low) * (place % 1))[..., 0]
 
 
 def median(values: xr.DataArray) -> xr.Dataset:
@@ -68,8 +83,11 @@ def median(values: xr.DataArray) -> xr.Dataset:
 
 
 def log_slope(summary: xr.Dataset) -> xr.Dataset:
-    """The least-squares slope of log ``estimate`` on log n; samples are independent across n."""
-    positive = summary.where(summary.estimate > 0)
+    """The least-squares slope of log ``estimate`` on log n; samples are independent across n.
+
+    There is none where an estimate is infinite.
+    """
+    positive = summary.where((summary.estimate > 0) & ~np.isinf(summary.estimate).any("n"))
     log_n = xr.apply_ufunc(np.log, summary.n).where(positive.estimate.notnull())
     centred = log_n - log_n.sum("n") / log_n.count("n")
     weights = centred / (centred**2).sum("n").where(log_n.count("n") > 1)
@@ -80,7 +98,10 @@ def log_slope(summary: xr.Dataset) -> xr.Dataset:
 
 
 def replicates_needed(summary: xr.Dataset, se: float | xr.DataArray) -> xr.DataArray:
-    """The replicates that would bring each standard error of ``summary`` down to ``se``."""
+    """The replicates that would bring each standard error of ``summary`` down to ``se``.
+
+    ``replicates_needed(mean_loss(cube), se=0.0001)``.
+    """
     if not isinstance(se, xr.DataArray) and not 0 < se < np.inf:
         raise InputError(f"the wanted standard error must be positive, not {se}")
     return xr.apply_ufunc(np.ceil, summary.replicates * (summary.se / se) ** 2).rename("replicates")

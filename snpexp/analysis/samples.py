@@ -1,119 +1,129 @@
-"""A few numbers for each sample, read from the cube in blocks that fit in memory.
+"""A few numbers for each sample: its losses, and the choices of the rules.
 
-An estimator that is pending or failed on a sample reads as NaN here, whatever a running study has
-written. The other estimators on that sample still count.
+An estimator that is pending or failed on a sample reads as NaN here. The other estimators on that
+sample still count.
 """
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from snpexp.errors import InputError, unknown
+from snpexp.analysis.datasets import Labelled, in_blocks, pick
+from snpexp.analysis.results import Cube, Family, Results
 from snpexp.selection.rules import last_drop
-from snpexp.study.schema import SAMPLE_DIMS, SNP, STATUSES, VARIABLES, Status
-
-Reduced = TypeVar("Reduced", xr.DataArray, xr.Dataset)
-
-LOSSES = {"mse": "MSE", "l1": "L1 error", "hellinger": "Hellinger distance"}
-BLOCK_BYTES = 32 * 2**20  # a reduction holds several temporaries of this size
 
 
-def has_snp(cube: xr.Dataset) -> bool:
-    return "selected_K" in cube
+def stack(dim: str, parts: Mapping[Any, Labelled]) -> Labelled:
+    """``parts`` side by side along a new ``dim``, which their keys label."""
+    return xr.concat(list(parts.values()), dim).assign_coords({dim: list(parts)})
 
 
-def baselines(cube: xr.Dataset) -> list[str]:
-    return list(cube.baseline.values) if "baseline" in cube.coords else []
+def positions(values: xr.DataArray, index: xr.DataArray) -> xr.DataArray:
+    """Where each of ``values`` stands along ``index``, counting from 0; NaN if it is not there."""
+    found = index.to_index().astype(float).get_indexer(values.values.ravel().astype(float))
+    return values.copy(data=np.where(found < 0, np.nan, found).reshape(values.shape))
 
 
-def in_memory(cube: xr.Dataset) -> xr.Dataset:
-    """``cube`` with one reading of its status, and of each variable that is small enough to keep.
+def at_index(curve: xr.DataArray, chosen: xr.DataArray, index: str = "K") -> xr.DataArray:
+    """Each sample's ``curve`` at its own ``chosen`` value of ``index``; NaN where it has none."""
+    places = positions(chosen, curve[index])
+    values = curve.isel({index: places.fillna(0).astype(int)}).drop_vars(index)
+    return values.where(places.notnull())
 
-    Every table then counts the same samples, even while the study runs.
+
+def _choices(block: xr.Dataset, family: Family, loss: str) -> xr.DataArray:
+    """The rules' choices in ``block``, with the oracle of ``loss``."""
+    stored = block[family.selected]
+    if loss == "mse" and "oracle" in stored.rule:
+        return stored  # whose oracle exists even where the true density's square has no integral
+    curve = block[loss].fillna(np.inf)
+    oracle = curve.idxmin(family.index).where(curve.min(family.index) < np.inf)
+    chosen = stored.reindex(rule=np.array(family.rules, dtype=object))
+    return chosen.where(chosen.rule != "oracle", oracle)
+
+
+def choices(family: Family, loss: str = "mse") -> xr.DataArray:
+    """Each sample's value of the index by ``rule``. The oracle has the least ``loss``."""
+    return family.read([family.selected, loss], lambda block: _choices(block, family, loss))
+
+
+def _family_losses(family: Family, loss: str) -> xr.DataArray:
+    def reduce(block: xr.Dataset) -> xr.DataArray:
+        losses = at_index(block[loss], _choices(block, family, loss), family.index)
+        return losses.where((losses.rule != "oracle") | (losses < np.inf))
+
+    losses = family.read([family.selected, loss], reduce).rename(rule="estimator")
+    return losses.assign_coords(estimator=np.array(family.estimators, dtype=object))
+
+
+def _baseline_losses(baselines: xr.Dataset, loss: str) -> xr.DataArray:
+    if (name := f"baseline_{loss}") in baselines:
+        losses = in_blocks(baselines, [name], lambda block: block[name])
+    else:
+        losses = xr.full_like(baselines.status, np.nan, float).broadcast_like(baselines.baseline)
+    return losses.rename(baseline="estimator")
+
+
+def sample_losses(cube: Cube, loss: str = "mse") -> xr.DataArray:
+    """Each sample's ``loss`` by ``estimator``: each family at each rule's choice, then baselines.
+
+    ``sample_losses(cube, "l1").sel(estimator="cvh")``. The oracle has the least ``loss`` among the
+    indices that the rules choose from, and is NaN where all of them have an infinite one.
     """
-    cube = cube.assign({name: cube[name].compute() for name in STATUSES if name in cube})
-    return cube.assign(cube[[name for name in cube if cube[name].nbytes < BLOCK_BYTES]].compute())
+    results = Results.of(cube)
+    if ("losses", loss) not in results.remembered:
+        results.check_loss(loss)
+        parts = [_family_losses(family, loss) for family in results.families.values()]
+        if results.baselines is not None:
+            parts.append(_baseline_losses(results.baselines, loss))
+        losses = xr.concat(parts, "estimator", join="outer", coords="minimal", compat="override")
+        losses = losses.transpose("density", "n", "replicate", ..., "estimator")
+        results.remembered["losses", loss] = losses.drop_attrs().rename(loss)
+    return results.remembered["losses", loss]
 
 
-def in_blocks(
-    cube: xr.Dataset,
-    names: Sequence[str],
-    reduce: Callable[[xr.Dataset], Reduced],
-    along: Sequence[str] = SAMPLE_DIMS,
-) -> Reduced:
-    """``reduce`` of the finished cells of the variables ``names``, halved ``along`` to fit."""
-    if absent := [name for name in names if name not in cube]:
-        owner = {"snp": "SNP fits", "chiu": "chiu baseline"}.get(VARIABLES[absent[0]].owner)
-        raise InputError(f"this study has no {owner or 'baselines'}")
-    block = cube[[*(name for name in STATUSES if name in cube), *names]]
-    for dim in along:
-        if block.nbytes > BLOCK_BYTES and (half := block.sizes.get(dim, 1) // 2):
-            halves = (block.isel({dim: part}) for part in (slice(half), slice(half, None)))
-            return xr.concat([in_blocks(part, names, reduce, along) for part in halves], dim)
-    # The status first: a run writes it last, so whatever it calls done has been written.
-    done = {name: _done(block, name) for name in names}
-    values = block[list(names)].compute().astype(float)
-    return reduce(values.assign({name: values[name].where(done[name]) for name in names}))
+def oracle_losses(results: Results, loss: str) -> xr.DataArray:
+    """By ``estimator``, the loss of its own family's oracle; the first family's for a baseline."""
+    losses, first = sample_losses(results, loss), results.family()
+    prefixes = {label: f.prefix for f in results.families.values() for label in f.estimators}
+    oracles = [prefixes.get(label, first.prefix) + "oracle" for label in results.estimators]
+    return losses.sel(estimator=oracles).assign_coords(estimator=losses.estimator)
 
 
-def _done(block: xr.Dataset, name: str) -> xr.DataArray | bool:
-    """Where the estimator that computes the variable ``name`` has finished."""
-    owner = VARIABLES[name].owner if name in VARIABLES else None
-    if owner in (SNP, "baseline"):
-        return block[f"{owner}_status"].compute() == Status.DONE
-    if owner == "chiu":
-        return block.baseline_status.sel(baseline=owner, drop=True).compute() == Status.DONE
-    return True  # any other is either right or NaN
+def regret(cube: Cube, loss: str = "mse") -> xr.DataArray:
+    """Each estimator's ``loss`` on each sample, as a multiple of the oracle's for that loss.
+
+    ``regret(cube, "hellinger").median("replicate")``. A rule is measured against its own family's
+    oracle, and a baseline against the first family's.
+    """
+    results = Results.of(cube)
+    return (sample_losses(results, loss) / oracle_losses(results, loss)).rename("regret")
 
 
-def at_degree(curve: xr.DataArray, degree: xr.DataArray) -> xr.DataArray:
-    """Each sample's ``curve`` at its own ``degree``; NaN where it has none."""
-    known = degree.where(degree.isin(curve.K))
-    return curve.sel(K=known.fillna(curve.K[0]).astype(int)).drop_vars("K").where(known.notnull())
+def sample_degrees(cube: Cube, family: str | None = None) -> xr.DataArray:
+    """Each sample's choice by ``rule``, and the last drops of CVL and of the true MSE curve.
 
-
-def sample_losses(cube: xr.Dataset, loss: str = "mse") -> xr.DataArray:
-    """Each sample's loss by ``estimator``: SNP at the degree of each rule, then the baselines."""
-    if loss not in LOSSES:
-        raise unknown("loss", loss, LOSSES)
-    parts = []
-    if has_snp(cube):
-        chosen = in_blocks(cube, [loss, "selected_K"], lambda b: at_degree(b[loss], b.selected_K))
-        parts.append(chosen.rename(rule="estimator"))
-    if baselines(cube):
-        others = in_blocks(cube, [f"baseline_{loss}"], lambda b: b[f"baseline_{loss}"])
-        parts.append(others.rename(baseline="estimator"))
-    labelled = [part.assign_coords(estimator=part.estimator.astype(object)) for part in parts]
-    return xr.concat(labelled, "estimator").transpose(..., "estimator").rename(loss)
-
-
-def sample_degrees(cube: xr.Dataset) -> xr.DataArray:
-    """Each sample's degree by ``rule``, and the last drops of CVL and of the true MSE curve."""
+    ``sample_degrees(cube).sel(rule="mse_drop")``. The values are those of the index of ``family``,
+    by default the first.
+    """
+    own = Results.of(cube).family(family)
 
     def reduce(block: xr.Dataset) -> xr.DataArray:
-        drops = [
-            xr.apply_ufunc(last_drop, block[name], input_core_dims=[["K"]]).expand_dims(
-                rule=np.array([f"{name}_drop"], dtype=object)
-            )
-            for name in ("cvl", "mse")
-        ]
-        rules = block.selected_K.assign_coords(rule=block.rule.astype(object))
-        return xr.concat([rules, *drops], "rule")
+        chosen = _choices(block, own, "mse")
+        rules = {rule: pick(chosen, "rule", rule) for rule in own.rules}
+        for name in ("cvl", "mse"):
+            curve = block[name].where(np.isfinite(block[name]))
+            place = xr.apply_ufunc(last_drop, curve, input_core_dims=[[own.index]])
+            values = block[own.index].values[place.fillna(0).values.astype(int)]
+            rules[f"{name}_drop"] = place.copy(data=values).where(place.notnull())
+        return xr.Dataset(rules).to_dataarray("rule").transpose(..., "rule")
 
-    return in_blocks(cube, ["selected_K", "cvl", "mse"], reduce).rename("K")
-
-
-def regret(cube: xr.Dataset, loss: str = "mse") -> xr.DataArray:
-    """Each estimator's loss on each sample, as a multiple of the loss at the oracle's degree."""
-    losses = sample_losses(cube, loss)
-    return (losses / pick(losses, "estimator", "oracle")).rename("regret")
+    return own.read([own.selected, "cvl", "mse"], reduce).rename(own.index)
 
 
-def pick(values: Reduced, dim: str, label: object) -> Reduced:
-    """``values`` at one ``label`` of ``dim``, with a clear error if the study lacks it."""
-    known = list(values[dim].values)
-    if label not in known:
-        raise unknown(dim, label, [str(each) for each in known])
-    return values.isel({dim: known.index(label)}, drop=True)
+def estimated_mse(block: xr.Dataset, criterion: str, centred: bool = True) -> xr.DataArray:
+    """CV + M₃. If ``centred``, the control variate 2(``sample_m3`` − M₃) cancels most noise."""
+    m3 = block.m3.where(np.isfinite(block.m3))
+    return block[criterion] + m3 + (2 * (block.sample_m3 - m3) if centred else 0)

@@ -1,199 +1,228 @@
 """From a cube to means and frequencies over its replicates.
 
-Each summary is a dataset of ``estimate``, ``se`` and ``replicates`` by density and n. Its
-coordinates ``failed`` and ``unconverged`` count the samples left out and the doubtful fits kept.
+Each summary takes one dataset, or a mapping of them as from ``snpexp.store.open_all``. It returns a
+dataset of ``estimate``, ``se`` and ``replicates`` by density and n, and by hold-out share if there
+are several. Its coordinates ``failed`` and ``unconverged`` count the samples left out and the
+doubtful fits kept. A summary of losses also has ``infinite``, the share of samples where one is.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import wraps
-from typing import Any, Concatenate, ParamSpec
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import xarray as xr
 
 from snpexp.analysis import montecarlo as mc
+from snpexp.analysis.datasets import in_blocks, pick, withdrawn
+from snpexp.analysis.results import Cube, Family, Results
 from snpexp.analysis.samples import (
-    Reduced,
-    at_degree,
-    baselines,
-    has_snp,
-    in_blocks,
-    pick,
-    sample_degrees,
+    choices,
+    estimated_mse,
+    oracle_losses,
+    positions,
     sample_losses,
+    stack,
 )
 from snpexp.study.schema import Status
 
-P = ParamSpec("P")
-Summary = Callable[Concatenate[xr.Dataset, P], xr.Dataset]
+
+def counts(cube: Cube) -> xr.Dataset:
+    """Samples ``done``, ``pending`` and ``failed``, and full-sample fits ``unconverged``.
+
+    ``counts(cube).sum()``. ``baseline_failed`` counts by baseline the samples without its estimate,
+    and where there are several families, ``family_failed`` does the same for them.
+    """
+    results = Results.of(cube)
+    if "counts" not in results.remembered:
+        status, families = results.root.status.reset_coords(drop=True), results.families
+        cells = {
+            "done": status == Status.DONE,
+            "pending": (status == Status.PENDING) & ~withdrawn(results.root),
+            "failed": status > Status.DONE,
+        }
+        if unconverged := [_unconverged(f) for f in families.values() if "converged" in f.cube]:
+            cells["unconverged"] = sum(unconverged[1:], unconverged[0])
+        if len(families) > 1:
+            failed = {label: f.cube.status > Status.DONE for label, f in families.items()}
+            cells["family_failed"] = stack("family", failed)
+        if results.baselines is not None and "baseline" in results.baselines.status.dims:
+            cells["baseline_failed"] = results.baselines.status > Status.DONE
+        tally = xr.Dataset(cells).sum("replicate").astype(int).drop_attrs()
+        results.remembered["counts"] = tally.transpose("density", "n", ...)
+    return results.remembered["counts"]
 
 
-def counts(cube: xr.Dataset) -> xr.Dataset:
-    """Samples done, pending and failed; full-sample fits unconverged; baselines without a value."""
-    status = cube.status.compute()
-    done, pending = status == Status.DONE, status == Status.PENDING
-    cells = {"done": done, "pending": pending, "failed": ~done & ~pending}
-    if has_snp(cube):
-        cells["unconverged"] = in_blocks(cube, ["converged"], lambda b: (b.converged == 0).sum("K"))
-    if baselines(cube):
-        cells["baseline_failed"] = cube.baseline_status.compute() > Status.DONE
-    return xr.Dataset(cells).sum("replicate", keep_attrs=False).drop_attrs()
+def _unconverged(family: Family) -> xr.DataArray:
+    return in_blocks(family.cube, ["converged"], lambda b: (b.converged == 0).sum(family.index))
 
 
-def counted(summarise: Summary[P]) -> Summary[P]:
-    """Attach the failed samples and unconverged fits that stand behind a summary."""
-
-    @wraps(summarise)
-    def with_counts(cube: xr.Dataset, /, *args: P.args, **kwargs: P.kwargs) -> xr.Dataset:
-        summary, tally = summarise(cube, *args, **kwargs), counts(cube)
-        tally = tally.sum([dim for dim in tally.dims if dim not in summary.dims])
-        summary = summary.transpose("density", "n", ..., missing_dims="ignore")
-        return summary.assign_coords({k: tally[k] for k in ("failed", "unconverged") if k in tally})
-
-    return with_counts
+def counted(results: Results, summary: xr.Dataset) -> xr.Dataset:
+    """``summary`` with the failed samples and unconverged fits behind it, and the swept values."""
+    tally = counts(results)
+    tally = tally[[name for name in ("failed", "unconverged") if name in tally]]
+    tally = tally.sum([dim for dim in tally.dims if dim not in summary.dims])
+    factors = [dim for dim in ("density", "n", "holdout") if dim in summary.dims]
+    beside = xr.Dataset(dict(tally.data_vars) | results.swept).reindex_like(summary)
+    return summary.transpose(*factors, ...).assign_coords(beside.data_vars)
 
 
-def stack(dim: str, parts: Mapping[Any, Reduced]) -> Reduced:
-    """``parts`` side by side along a new ``dim``, which their keys label."""
-    return xr.concat(list(parts.values()), dim).assign_coords({dim: list(parts)})
+def _with_family(cube: Cube, family: str | None, loss: str) -> tuple[Results, Family]:
+    results = Results.of(cube)
+    if loss != "mse":  # whose oracle is stored
+        results.check_loss(loss)
+    return results, results.family(family)
 
 
-def _selected(cube: xr.Dataset) -> xr.DataArray:
-    return in_blocks(cube, ["selected_K"], lambda block: block.selected_K)
+def shares_of(family: Family, loss: str) -> xr.Dataset:
+    chosen, values = choices(family, loss), family.cube[family.index].values
+    times = xr.apply_ufunc(
+        lambda rows: np.stack([(rows == value).sum(axis=-1) for value in values], axis=-1),
+        chosen,
+        input_core_dims=[["replicate"]],
+        output_core_dims=[[family.index]],
+    ).assign_coords({family.index: values})
+    return mc.proportion(times, chosen.count("replicate")).transpose(..., "rule", family.index)
 
 
-@counted
-def selection_frequency(cube: xr.Dataset) -> xr.Dataset:
-    """How often each ``rule`` selects each ``K``."""
-    chosen = _selected(cube)
-    times = stack("K", {K: (chosen == K).sum("replicate") for K in cube.K.values})
-    return mc.proportion(times, chosen.count("replicate")).transpose(..., "K")
+def selection_frequency(cube: Cube, family: str | None = None, loss: str = "mse") -> xr.Dataset:
+    """How often each ``rule`` selects each value of the index.
+
+    ``selection_frequency(cube).sel(rule="cvh", K=4)``. ``family`` is by default the first, and the
+    oracle is that of ``loss``.
+    """
+    results, own = _with_family(cube, family, loss)
+    return counted(results, shares_of(own, loss))
 
 
-@counted
-def mean_degree(cube: xr.Dataset) -> xr.Dataset:
-    """The mean of the K that each ``rule`` selects."""
-    return mc.mean(_selected(cube))
+def mean_degree(cube: Cube, family: str | None = None, loss: str = "mse") -> xr.Dataset:
+    """The mean of the index that each ``rule`` selects.
+
+    ``mean_degree(study, family="histogram")``. The arguments are those of ``selection_frequency``.
+    """
+    results, own = _with_family(cube, family, loss)
+    return counted(results, mc.mean(choices(own, loss)))
 
 
-@counted
-def at_max_K(cube: xr.Dataset) -> xr.Dataset:
-    """How often each ``rule`` selects the highest degree fitted, where its choice is cut off."""
-    chosen = _selected(cube)
-    highest = in_blocks(cube, ["loglik"], lambda b: (b.K * b.loglik.notnull()).max("K"))
-    return mc.frequency(chosen == highest, chosen)
+def at_max_K(cube: Cube, family: str | None = None, loss: str = "mse") -> xr.Dataset:
+    """How often each ``rule`` selects the last index searched, where its choice is cut off.
+
+    ``at_max_K(cube).sel(rule="cvh")``. The arguments are those of ``selection_frequency``.
+    """
+    results, own = _with_family(cube, family, loss)
+    chosen, index = choices(own, loss), own.cube[own.index]
+    last = (searched(own) * positions(index, index)).max(own.index)
+    return counted(results, mc.frequency(positions(chosen, index) == last, chosen))
 
 
-@counted
-def mean_loss(cube: xr.Dataset, loss: str = "mse") -> xr.Dataset:
-    """The mean ``loss`` (mse, l1 or hellinger) of each ``estimator``: rules, then baselines."""
-    return mc.mean(sample_losses(cube, loss))
+def searched(family: Family) -> xr.DataArray:
+    """By density and n, whether the rules have chosen among each value of the index."""
+
+    def reduce(block: xr.Dataset) -> xr.DataArray:
+        return (block.loglik.notnull() | block.mse.notnull()).any("replicate")
+
+    return family.read(["loglik", "mse"], reduce, ("density", "n", family.index))
 
 
-@counted
-def loss_ratio(cube: xr.Dataset, loss: str = "mse", versus: str = "oracle") -> xr.Dataset:
-    """The mean loss of each ``estimator`` over that of ``versus``, on the same samples."""
-    losses = sample_losses(cube, loss)
-    return mc.ratio_of_means(losses, pick(losses, "estimator", versus))
+def mean_loss(cube: Cube, loss: str = "mse") -> xr.Dataset:
+    """The mean ``loss`` of each ``estimator``: ``mean_loss(cube, "l1").sel(estimator="cvh")``."""
+    results = Results.of(cube)
+    losses = sample_losses(results, loss)
+    return counted(results, mc.mean(losses).assign(infinite=mc.infinite_share(losses)))
+
+
+def loss_ratio(cube: Cube, loss: str = "mse", versus: str | None = None) -> xr.Dataset:
+    """The mean ``loss`` of each ``estimator`` over that of ``versus``, on the same samples.
+
+    ``loss_ratio(cube, "mse", versus="best")``. By default a rule is measured against its own
+    family's oracle for ``loss``, and a baseline against the first family's.
+    """
+    results = Results.of(cube)
+    losses = sample_losses(results, loss)
+    other = oracle_losses(results, loss) if versus is None else pick(losses, "estimator", versus)
+    ratios = mc.ratio_of_means(losses, other).assign(infinite=mc.infinite_share(losses, other))
+    return counted(results, ratios.transpose(..., "estimator"))
 
 
 def _pairs(
-    cube: xr.Dataset, loss: str, summarise: Callable[[xr.DataArray], xr.Dataset]
+    cube: Cube,
+    loss: str,
+    versus: Sequence[str] | None,
+    summarise: Callable[[xr.DataArray, xr.DataArray], xr.Dataset],
 ) -> xr.Dataset:
-    losses = sample_losses(cube, loss)
-    others = {name: pick(losses, "estimator", name) for name in losses.estimator.values}
-    pairs = {name: summarise(losses - other) for name, other in others.items()}
-    return stack("versus", pairs).transpose(..., "versus")
+    results, pairs = Results.of(cube), {}
+    losses = sample_losses(results, loss)
+    for label in Results.of(results, versus).shown:
+        other = pick(losses, "estimator", label)
+        pairs[label] = summarise(losses, other).assign(infinite=mc.infinite_share(losses, other))
+    return counted(results, stack("versus", pairs).transpose(..., "versus"))
 
 
-@counted
-def paired_difference(cube: xr.Dataset, loss: str = "mse") -> xr.Dataset:
-    """The mean of the loss of ``estimator`` less that of ``versus``, sample by sample."""
-    return _pairs(cube, loss, mc.mean)
-
-
-@counted
-def win_frequency(cube: xr.Dataset, loss: str = "mse") -> xr.Dataset:
-    """How often ``estimator`` has a strictly lower loss than ``versus`` on the same sample."""
-    return _pairs(cube, loss, lambda difference: mc.frequency(difference < 0, difference))
-
-
-@counted
-def rates(cube: xr.Dataset, loss: str = "hellinger") -> xr.Dataset:
-    """The exponent r in mean loss ∝ nʳ, for each ``estimator``."""
-    return mc.log_slope(mc.mean(sample_losses(cube, loss)))
-
-
-def estimated_mse(block: xr.Dataset, criterion: str) -> xr.DataArray:
-    """CV + M₃, less most of its noise: the control variate 2(``sample_m3`` − M₃) has mean 0."""
-    m3 = block.m3.where(np.isfinite(block.m3))
-    return block[criterion] + m3 + 2 * (block.sample_m3 - m3)
-
-
-def _by_degree(
-    cube: xr.Dataset, names: Sequence[str], reduce: Callable[[xr.Dataset], xr.Dataset]
+def paired_difference(
+    cube: Cube, loss: str = "mse", versus: Sequence[str] | None = None
 ) -> xr.Dataset:
-    return in_blocks(cube, [*names, "sample_m3", "m3"], reduce, ("density", "n", "K"))
+    """The mean of the ``loss`` of ``estimator`` less that of ``versus``, sample by sample.
+
+    ``paired_difference(cube).sel(estimator="cvh", versus="cvl")``. By default ``versus`` has every
+    estimator. The difference is NaN if both have an infinite mean.
+    """
+    return _pairs(cube, loss, versus, lambda a, b: mc.mean(a - b, a.notnull() & b.notnull()))
 
 
-@counted
-def mean_curves(cube: xr.Dataset, quantiles: Sequence[float] = (0.1, 0.5, 0.9)) -> xr.Dataset:
-    """The MSE by ``K``, and its estimates by CVL and CVH, with a ``band`` of ``quantile``s."""
+def win_frequency(cube: Cube, loss: str = "mse", versus: Sequence[str] | None = None) -> xr.Dataset:
+    """How often ``estimator`` has a strictly lower ``loss`` than ``versus`` on the same sample.
 
-    def reduce(block: xr.Dataset) -> xr.Dataset:
-        curves = {"mse": block.mse} | {name: estimated_mse(block, name) for name in ("cvl", "cvh")}
-        values = xr.Dataset(curves).to_dataarray("curve")
+    ``win_frequency(cube).sel(estimator="cvh", versus="bic")``. Two infinite losses are a tie.
+    """
+    return _pairs(cube, loss, versus, lambda a, b: mc.frequency(a < b, a.where(b.notnull())))
+
+
+def rates(cube: Cube, loss: str = "hellinger") -> xr.Dataset:
+    """The exponent r in mean ``loss`` ∝ nʳ, for each ``estimator``: ``rates(cube, "mse")``."""
+    results = Results.of(cube)
+    return counted(results, mc.log_slope(mc.mean(sample_losses(results, loss))))
+
+
+def _along_index(family: Family, reduce: Callable[[xr.Dataset], xr.Dataset]) -> xr.Dataset:
+    """``reduce`` of the MSE and its two estimates."""
+
+    def with_estimates(block: xr.Dataset) -> xr.Dataset:
+        estimates = {name: estimated_mse(block, name) for name in ("cvl", "cvh")}
+        return reduce(xr.Dataset({"mse": block.mse} | estimates))
+
+    variables = ["mse", "cvl", "cvh", "sample_m3", "m3"]
+    summary = family.read(variables, with_estimates, ("density", "n", family.index))
+    return summary.transpose(..., "curve", family.index)
+
+
+def curves_of(family: Family, quantiles: Sequence[float]) -> xr.Dataset:
+    def reduce(curves: xr.Dataset) -> xr.Dataset:
+        values = curves.to_dataarray("curve")
+        if not len(quantiles):
+            return mc.mean(values)
         band = stack("quantile", {share: mc.quantile(values, share) for share in quantiles})
         return mc.mean(values).assign(band=band)
 
-    return _by_degree(cube, ["mse", "cvl", "cvh"], reduce)
+    return _along_index(family, reduce)
 
 
-@counted
-def cv_bias(cube: xr.Dataset) -> xr.Dataset:
-    """The bias of each ``curve``, CVL and CVH, as an estimate of the full-sample fit's MSE."""
+def mean_curves(
+    cube: Cube, quantiles: Sequence[float] = (0.1, 0.5, 0.9), family: str | None = None
+) -> xr.Dataset:
+    """The MSE along the index, and its estimates by CVL and CVH, with a ``band`` of ``quantiles``.
 
-    def reduce(block: xr.Dataset) -> xr.Dataset:
-        errors = {name: estimated_mse(block, name) - block.mse for name in ("cvl", "cvh")}
-        return mc.mean(xr.Dataset(errors).to_dataarray("curve"))
-
-    return _by_degree(cube, ["mse", "cvl", "cvh"], reduce)
-
-
-@counted
-def consistency_ratio(cube: xr.Dataset) -> xr.Dataset:
-    """The hold-out fits' MSE at CVH's choice over its minimum in K: 1 in the limit (Theorem 2)."""
-
-    def reduce(block: xr.Dataset) -> xr.DataArray:
-        total = block.fold_mse.sum("fold", min_count=1)
-        least = total.fillna(np.inf).min("K")
-        return at_degree(total, pick(block.selected_K, "rule", "cvh")) / least
-
-    ratio = in_blocks(cube, ["fold_mse", "selected_K"], reduce)
-    return stack("statistic", {"mean": mc.mean(ratio), "median": mc.median(ratio)})
-
-
-@counted
-def agreement(cube: xr.Dataset, versus: str = "mse_drop") -> xr.Dataset:
-    """How each ``rule``'s K lies to that of ``versus``, by default the true MSE's last drop.
-
-    The rules include ``cvl_drop`` and ``mse_drop``; ``last_drop`` is the last drop of CVH. Each
-    ``statistic`` is a frequency, but for ``distance``, the mean absolute difference in K.
+    ``mean_curves(cube).sel(curve="cvh")``. ``family`` is by default the first.
     """
-    degrees = sample_degrees(cube)
-    gap = degrees - pick(degrees, "rule", versus)
-    events = {"below": gap < 0, "equal": gap == 0, "above": gap > 0, "within_2": abs(gap) <= 2}
-    frequencies = {name: mc.frequency(event, gap) for name, event in events.items()}
-    return stack("statistic", frequencies | {"distance": mc.mean(abs(gap))})
+    results = Results.of(cube)
+    return counted(results, curves_of(results.family(family), np.ravel(quantiles).tolist()))
 
 
-@counted
-def bandwidths(cube: xr.Dataset) -> xr.Dataset:
-    """The median of nH for each ``baseline``. A consistent estimate needs it to grow with n."""
-    return mc.median(in_blocks(cube, ["bandwidth"], lambda block: block.bandwidth * block.n))
+def cv_bias(cube: Cube, family: str | None = None) -> xr.Dataset:
+    """The bias of each ``curve``, CVL and CVH, as an estimate of the full-sample fit's MSE.
 
+    ``cv_bias(cube).sel(curve="cvh", K=4)``. ``family`` is by default the first.
+    """
 
-@counted
-def chiu_cutoff(cube: xr.Dataset) -> xr.Dataset:
-    """The median of Λ, the frequency at which Chiu's rule cuts off."""
-    return mc.median(in_blocks(cube, ["chiu_lambda"], lambda block: block.chiu_lambda))
+    def reduce(curves: xr.Dataset) -> xr.Dataset:
+        return mc.mean((curves[["cvl", "cvh"]] - curves.mse).to_dataarray("curve"))
+
+    results = Results.of(cube)
+    return counted(results, _along_index(results.family(family), reduce))

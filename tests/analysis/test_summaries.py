@@ -4,7 +4,7 @@ import xarray as xr
 from scipy import stats
 
 from snpexp import InputError, analysis
-from snpexp.analysis import montecarlo, samples
+from snpexp.analysis import datasets, montecarlo
 from snpexp.selection.rules import last_drop
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -118,7 +118,7 @@ def test_replicates_needed_go_with_the_inverse_square(noise):
 def test_a_cube_read_in_blocks_gives_the_same(noise, summarise, monkeypatch):
     noise = noise.isel(density=[0], n=[0, 1])
     whole = summarise(noise)
-    monkeypatch.setattr(samples, "BLOCK_BYTES", 1000)
+    monkeypatch.setattr(datasets, "BLOCK_BYTES", 2000)
     xr.testing.assert_allclose(summarise(noise.chunk()), whole)
 
 
@@ -136,3 +136,95 @@ def test_what_a_study_lacks_is_named(noise):
         analysis.bandwidths(noise.drop_dims("baseline"))
     with pytest.raises(InputError, match='unknown estimator "best"'):
         analysis.loss_ratio(noise, versus="best")
+    with pytest.raises(InputError, match='unknown family "smooth"'):
+        analysis.mean_degree(noise, family="smooth")
+    with pytest.raises(InputError, match="must be a dataset"):
+        analysis.mean_loss("results.zarr")
+
+
+def test_the_oracle_belongs_to_its_loss(noise, rows):
+    least = [float(row.hellinger.min()) for row in rows]
+    assert_mean(analysis.mean_loss(noise, "hellinger"), least, estimator="oracle")
+    assert analysis.regret(noise, "hellinger").drop_sel(estimator=["lscv", "chiu"]).min() == 1
+    best = [np.nanargmin(row.hellinger.values) for row in rows]
+    assert_mean(analysis.mean_degree(noise, loss="hellinger"), best, rule="oracle")
+    assert_mean(analysis.mean_degree(noise), [degree(row, "oracle") for row in rows], rule="oracle")
+
+
+def test_a_users_loss_is_found_by_its_attribute_or_its_name(noise):
+    own = noise.rename(kl="peak", baseline_kl="baseline_peak")
+    xr.testing.assert_equal(analysis.mean_loss(own, "peak"), analysis.mean_loss(noise, "kl"))
+    own.peak.attrs["loss"] = "peak"
+    with pytest.raises(InputError, match='Did you mean "peak"'):
+        analysis.mean_loss(own, "peek")
+
+
+def test_an_infinite_loss_counts(noise, rows):
+    noise.kl[0, 0, 2:5, degree(rows[0], "cvh")] = np.inf
+    noise.baseline_kl[0, 0, 2, 1] = np.inf
+    share = np.mean([np.isinf(row.kl[degree(row, "cvh")]) for row in rows])
+    mean = analysis.mean_loss(noise, "kl").sel(CELL).sel(estimator="cvh")
+    assert (mean.estimate, mean.replicates, mean.infinite) == (np.inf, 10, share)
+    assert np.isnan(mean.se)
+    assert analysis.loss_ratio(noise, "kl").estimate.sel(CELL).sel(estimator="cvh") == np.inf
+    assert np.isnan(analysis.rates(noise, "kl").estimate.sel(density="b", estimator="cvh"))
+
+    gaps = analysis.paired_difference(noise, "kl").sel(CELL).sel(versus="cvh")
+    assert gaps.estimate.sel(estimator="lscv") == -np.inf
+    both = gaps.sel(estimator="chiu")  # infinite on the same sample, which must not drop out
+    assert np.isnan(both.estimate) and both.replicates == 10
+    wins = [row.baseline_kl[1] < row.kl[degree(row, "cvh")] for row in rows]
+    assert_mean(analysis.win_frequency(noise, "kl"), wins, estimator="chiu", versus="cvh")
+
+
+def test_there_is_no_oracle_where_every_index_is_infinite(noise):
+    noise.kl[0, 1] = noise.mse[0, 1] = np.inf
+    for loss in ("kl", "mse"):
+        means = analysis.mean_loss(noise, loss).estimate.sel(density="b", n=400)
+        assert np.isnan(means.sel(estimator="oracle")) and means.sel(estimator="bic") == np.inf
+
+
+def test_quantiles_count_infinite_values():
+    values = xr.DataArray([1, np.inf, 2, np.nan, np.inf, 3], dims="replicate")
+    assert [montecarlo.quantile(values, share) for share in (0.5, 0.6, 1)] == [3, np.inf, np.inf]
+
+
+def test_families_are_compared_on_the_same_samples(study):
+    smooth = study["smooth"].sel(CELL)
+    chosen = smooth.selected_h.sel(rule="cvh").values
+    own = np.array([smooth.l1[r].sel(h=h) for r, h in enumerate(chosen)])
+    means = analysis.mean_loss(study, "l1")
+    assert_mean(means, own, estimator="smooth:cvh")
+    assert means.estimator.values[[0, 9, -1]].tolist() == ["bic", "smooth:bic", "chiu"]
+
+    snp = analysis.sample_losses(study["snp"], "l1").sel(CELL).sel(estimator="cvh").values
+    versus = analysis.loss_ratio(study, "l1", "cvh").estimate.sel(CELL).sel(estimator="smooth:cvh")
+    assert versus == pytest.approx(own[2:].mean() / snp[2:].mean())
+    ratio = analysis.loss_ratio(study, "l1").estimate.sel(CELL).sel(estimator="smooth:cvh")
+    assert ratio == pytest.approx(own.mean() / float(smooth.l1.min("h").mean()))
+    assert analysis.counts(study).family_failed.sel(density="a", n=100).values.tolist() == [0, 1]
+
+
+def test_a_familys_choices_are_values_of_its_own_index(study):
+    chosen = study["smooth"].selected_h.sel(CELL).sel(rule="cvh").values
+    alone = analysis.selection_frequency(study["smooth"])
+    assert alone.h.values.tolist() == [0.8, 0.4, 0.2, 0.1]
+    assert alone.estimate.sel(CELL).sel(rule="cvh", h=0.2) == np.mean(chosen == 0.2)
+    assert_mean(analysis.mean_degree(study, "smooth"), chosen, rule="cvh")
+    assert_mean(analysis.at_max_K(study, "smooth"), chosen == 0.1, rule="cvh")
+
+
+@pytest.mark.parametrize("summarise", SUMMARIES)
+def test_each_share_is_a_study_of_its_own(shares, summarise):
+    alone = shares.sel(holdout=0.5, drop=True).drop_vars("searched").isel(K=slice(4))
+    together = summarise(shares)
+    if "holdout" in together.dims:
+        together = together.sel(holdout=0.5, drop=True)
+    else:
+        assert summarise in (analysis.counts, analysis.bandwidths, analysis.chiu_cutoff)
+    expected = summarise(alone)
+    xr.testing.assert_allclose(together.reindex_like(expected), expected)
+
+
+def test_a_summary_keeps_the_swept_parameter(shares):
+    assert analysis.mean_loss(shares).df.values.tolist() == [5, 3]

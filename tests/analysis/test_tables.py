@@ -1,4 +1,7 @@
 import io
+import re
+import shutil
+import subprocess
 
 import numpy as np
 import pandas as pd
@@ -6,8 +9,14 @@ import pytest
 
 from snpexp import analysis
 from snpexp.analysis import tables
+from snpexp.analysis.notes import notes
+from snpexp.analysis.results import Results
+from snpexp.analysis.tables.files import to_csv
+from snpexp.analysis.tables.latex import latex
+from snpexp.analysis.tables.table import rounded
+from snpexp.analysis.tables.terminal import NOTHING_YET
 
-AWKWARD = ["=1+1 <b>&$x_$", r"[50%] \input{x}"]
+AWKWARD = ["=1+1 <b>&$x_$", r"[50%] \input{x} é σ 密"]
 
 
 @pytest.mark.parametrize(
@@ -21,15 +30,16 @@ AWKWARD = ["=1+1 <b>&$x_$", r"[50%] \input{x}"]
         (1.0, 0.0, "1 ± 0"),
         (1.0, 6e-10, "1 ± 0"),
         (0.12345, np.nan, "0.123"),
+        (np.inf, np.nan, "inf"),
         (np.nan, np.nan, ""),
     ],
 )
 def test_an_estimate_is_rounded_to_its_precision(estimate, se, text):
-    assert tables.rounded(estimate, se) == text
+    assert rounded(estimate, se) == text
 
 
-def named(cube):
-    return {table.name: table for table in tables.tables(cube)}
+def named(cube, **options):
+    return {table.name: table for table in tables.tables(cube, **options)}
 
 
 def test_tables_keep_the_cubes_order_and_flag_a_short_count(noise):
@@ -43,18 +53,104 @@ def test_tables_keep_the_cubes_order_and_flag_a_short_count(noise):
 
 def test_csv_keeps_every_digit(noise):
     saved = pd.read_csv(
-        io.StringIO(tables.to_csv(named(noise)["mse"].data)), converters={"estimate": float}
+        io.StringIO(to_csv(named(noise)["mse"].data)), converters={"estimate": float}
     )
     assert saved.estimate.tolist() == analysis.mean_loss(noise).estimate.values.ravel().tolist()
     assert {"se", "replicates", "failed", "unconverged"} < set(saved)
 
 
 def test_users_labels_stay_text(noise):
-    table = named(noise.assign_coords(density=AWKWARD))["mse"]
-    assert tables.to_csv(table.data).splitlines()[1].startswith("'=1+1")
-    assert "<b>" not in table.html()
-    assert r"\&\$x\_\$" in table.latex()
-    assert r"{}[50\%] \textbackslash input\{x\}" in table.latex()
+    results = Results.of(noise.assign_coords(density=AWKWARD))
+    table = named(results)["mse"]
+    assert to_csv(table.data).splitlines()[1].startswith("'=1+1")
+    assert r"\&\$x\_\$" in latex(table, results)
+    assert r"{[}50\%] \textbackslash{}input\{x\} \'{e} $\sigma$" in latex(table, results)
+
+
+def test_the_user_chooses_orders_and_names_the_estimators(study):
+    results = Results.of(study, ["lscv", "smooth:cvh", "bic"], {"smooth": "Mine", "b": "Bumps"})
+    found = named(results)
+    assert found["mse"].data.estimator.unique().tolist() == ["lscv", "smooth:cvh", "bic"]
+    assert found["smooth-mean_h"].data.rule.unique().tolist() == ["cvh"]
+    rows = found["mse"].for_people(results).index[:3].tolist()
+    assert rows == [("Bumps", "LSCV kernel"), ("Bumps", "Mine, CVH"), ("Bumps", "SNP, BIC")]
+
+
+@pytest.mark.parametrize(
+    ("label", "name"),
+    [
+        ("t(df=3.0)", "t, 3 df"),
+        ("smooth_comb", "Smooth comb"),
+        ("gamma_difference(a=0.1)", "Gamma difference, a = 0.1"),
+        ("own.py:DAX_returns", "own.py:DAX_returns"),
+    ],
+)
+def test_a_densitys_name_for_people(noise, label, name):
+    assert Results.of(noise).name("density", label) == name
+
+
+def test_an_infinite_mean_shows_with_its_share(noise):
+    noise.baseline_kl[1, 1, :3, 0] = np.inf
+    table = named(noise)["kl"]
+    assert table.cells.loc[("a", "lscv"), "n = 400"] == "inf (25% inf)"
+    assert "the loss is infinite" in table.caption
+    assert table.data.infinite.max() == 0.25
+
+
+def test_tables_keep_the_hold_out_share(shares):
+    found = named(shares)
+    assert found["mse"].cells.index.names == ["density", "holdout", "estimator"]
+    assert {"holdout", "df"} < set(found["mse"].data)
+    assert "t(df=3), n = 400, holdout = 0.5: 12 done" in analysis.headline(shares)
+
+
+def test_latex_aligns_decimals_and_says_what_it_shows(noise):
+    noise.selected_K[0, 0, :, 0] = [0, 0, 4, 4, 4, 1, 1, 1, 1, 1, 1, 1]
+    results, found = Results.of(noise), named(noise)
+    estimate, se = found["mse"].cells.iloc[0, 0].split(" ± ")
+    source = latex(found["mse"], results)
+    assert rf"BIC & 1 & {estimate[1:]} & ${{}}\pm{{}}$0 & {se[1:]} &" in source
+    assert "r@{}l@{}r@{}l" in source and "Monte Carlo standard errors" in source
+    assert found["selected_K"].cells.iloc[0].tolist() == [*"111441", "0.70 ± 0.15"]
+    assert not re.search(r"\d:\d", latex(found["selected_K"], results))
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_latex_compiles_and_fits_the_page(study, tmp_path):
+    sizes = {"n": np.arange(1, 10) * 1000, "density": AWKWARD}
+    study = {key: cube.isel(n=[0, 1, 2] * 3).assign_coords(sizes) for key, cube in study.items()}
+    study["snp"].kl[1, 1, :3] = np.inf
+    study["snp"].mse[0, 0] *= 1e-12
+    results = Results.of(study)
+    tables.write_tables(results, tables.tables(results), tmp_path, {"latex"})
+    command = ["pdflatex", "-halt-on-error", "all_tables.tex"]
+    for _ in range(2):
+        log = subprocess.run(command, cwd=tmp_path, stdin=subprocess.DEVNULL, capture_output=True)
+        assert log.returncode == 0, log.stdout.decode(errors="replace")[-2000:]
+    assert b"Overfull \\hbox" not in log.stdout
+
+
+def test_notes_say_why_a_rule_or_a_loss_is_missing(study):
+    snp = study["snp"]
+    snp.cv_loglik[1, 0, :4] = np.nan
+    snp.selected_K.loc["a", 100, :3, "cv_loglik"] = np.nan
+    snp.kl[1, 1, :2] = np.inf
+    snp.kl[1, 2, 0] = np.nan
+    expected = [
+        "cv_loglik: NaN on 4 samples, since the samples come from a store of format 1",
+        "smooth:bic, smooth:aic, smooth:cvh_bic: NaN on 71 samples, since .* count of parameters",
+        "smooth:cvl: NaN on 71 samples, since .* leave-one-out",
+        "snp: no kl on 1 sample, since it is still pending",
+        "oracle: NaN on 2 samples, since kl is infinite at every K",
+    ]
+    for pattern, note in zip(expected, notes(Results.of(study), ["kl"]), strict=True):
+        assert re.match(pattern, note)
+
+
+def test_the_headline_has_every_family(study):
+    lines = analysis.headline(study, "l1", ["smooth:cvh", "cvh"]).splitlines()
+    assert lines[1].endswith("K or h:times chosen")
+    assert lines[2].startswith("  smooth:cvh") and " 0.8:" in lines[2]
 
 
 def test_the_headline_counts_each_choice(noise):
@@ -72,4 +168,4 @@ def test_the_loss_is_l1_where_a_density_has_no_mse(noise):
 def test_a_study_with_nothing_done(noise):
     noise.status[:] = noise.snp_status[:] = noise.baseline_status[:] = 0
     assert list(named(noise)) == ["counts"]
-    assert analysis.headline(noise) == tables.NOTHING_YET
+    assert analysis.headline(noise) == NOTHING_YET

@@ -36,19 +36,25 @@ def test_summary_prints_and_writes_the_cubes_numbers(command, store):
 
 
 def test_report_draws_the_papers_figures(command, store):
-    result = command("report", store, "--replicate", "2")
+    options = ["--replicate", "2", "--estimators", "cvh", "--name", "cvh=Hold-out CV"]
+    result = command("report", store, *options)
     assert result.returncode == 0
     for name in ("figure1-densities", "figure4-trimodal", "figure5-trimodal-fits"):
         assert f"{name}.png" in result.stdout
     page = (store.parent / "study-report" / "index.html").read_text(encoding="utf-8")
     assert "Replicate 2" in page
     assert "numpy = " in page
+    assert "Hold-out CV" in page
+    assert 'figure1-densities, for own.py:truth: "own.py:truth" is own code' in result.stdout
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         (["summary", "--loss", "l2"], 'unknown loss "l2"'),
+        (["summary", "--estimators", "cvh,cvx"], 'unknown estimator "cvx"'),
+        (["summary", "--name", "cvx=Mine"], 'unknown label "cvx"'),
+        (["summary", "--name", "Mine"], "takes LABEL=TEXT"),
         (["summary", "--se", "0"], "must be positive"),
         (["report", "--replicate", "3"], "replicates 0 to 2"),
         (["report", "--out", __file__], "is a file or a store"),

@@ -1,19 +1,19 @@
-"""Matplotlib figures. Each function draws on ``axes``, or on new ones, and returns the figure."""
+"""Matplotlib figures. Each function draws on ``axes``, or on new ones, and returns the figure.
 
-from snpexp.analysis.figures.across import (
-    chiu_failure,
-    curve_bands,
-    rates,
-    regret,
-    selection_map,
-    versus_baseline,
-)
+``cube`` is one dataset, or a mapping of them as from ``snpexp.store.open_all``. ``estimators``
+chooses and orders what is shown, ``family`` is by default the first, and ``names`` maps labels to
+the names to print.
+"""
+
+from snpexp.analysis.figures.comparisons import compare, rates, regret, versus_baseline
+from snpexp.analysis.figures.family import curve_bands, curves, selection_map
 from snpexp.analysis.figures.own_data import own_data
-from snpexp.analysis.figures.single import curves, densities, fits
+from snpexp.analysis.figures.papers import chiu_failure, densities, fits
 from snpexp.analysis.figures.style import save
 
 __all__ = [
     "chiu_failure",
+    "compare",
     "curve_bands",
     "curves",
     "densities",
