@@ -3,14 +3,14 @@ BIN := .venv/bin
 
 .PHONY: quickstart test lint
 
-quickstart: .venv/installed .venv/kernels
+quickstart: .venv/installed
 	$(BIN)/snpexp run experiments/quick.toml --store results/quick.zarr
 	$(BIN)/snpexp report results/quick.zarr --out results/quick
 
-test: .venv/installed-dev .venv/kernels
+test: .venv/installed-dev
 	$(BIN)/pytest -n 2
 
-lint: .venv/installed-dev .venv/kernels
+lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -22,9 +22,4 @@ lint: .venv/installed-dev .venv/kernels
 
 .venv/installed-dev: .venv/installed
 	$(BIN)/pip install --quiet --editable ".[dev]"
-	touch $@
-
-# Numba's cache misses an edit to a kernel that is called from another file.
-.venv/kernels: $(wildcard snpexp/snp/*.py) | .venv/installed
-	rm -f snpexp/snp/__pycache__/*.nb[ci]
 	touch $@

@@ -70,9 +70,9 @@ def wait_for_a_write(run: subprocess.Popen, folders: str, store: Path) -> None:
 
 def strike(run: subprocess.Popen, blow: str) -> None:
     if blow == "kill a worker":
-        for child in psutil.Process(run.pid).children():
-            if "spawn_main" in " ".join(child.cmdline()):
-                child.kill()
+        for fork_server in psutil.Process(run.pid).children():
+            for worker in fork_server.children():
+                worker.kill()
     elif blow in ("kill everything", "Ctrl-C"):
         os.killpg(run.pid, signal.SIGINT if blow == "Ctrl-C" else signal.SIGKILL)
     else:

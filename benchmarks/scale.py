@@ -18,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 
-from snpexp.execution import driver, loop, tasks
+from snpexp.execution import driver, inflight, tasks
 from snpexp.execution.clusters import Cluster, local_cluster
 from snpexp.study.experiment import read_study
 
@@ -44,17 +44,18 @@ def run(file: Path, grouping: tasks.Grouping) -> tuple[float, float, int]:
     submitted, start = [], []
 
     @contextmanager
-    def launch() -> Iterator[Cluster]:
+    def launch(_: Path) -> Iterator[Cluster]:
         with local_cluster(1) as cluster:
+            cluster.guarded = False  # so that the fits run where `cheapen` has
             cluster.client.wait_for_workers(1)
             cluster.client.run(cheapen)
             start.extend([time.perf_counter(), time.process_time()])
             yield cluster
 
-    submit = loop.Flight.submit
-    loop.Flight.submit = lambda *arguments: submitted.append(submit(*arguments))
+    submit = inflight.InFlightTasks.submit
+    inflight.InFlightTasks.submit = lambda *arguments: submitted.append(submit(*arguments))
     driver.complete(read_study(file), file.with_suffix(".zarr"), launch, grouping)
-    loop.Flight.submit = submit
+    inflight.InFlightTasks.submit = submit
     return time.perf_counter() - start[0], time.process_time() - start[1], len(submitted)
 
 

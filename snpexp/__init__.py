@@ -19,7 +19,7 @@ _HOMES = {
     "select": "selection.choice",
     "density": "densities",
     "bandwidth": "kernel",
-    "run": "execution",
+    "run": "execution.driver",
     "open_results": "store",
 }
 

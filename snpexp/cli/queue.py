@@ -25,14 +25,21 @@ def submit(
     recompute: Recompute = None,
 ) -> None:
     """Hand the study to the batch queue and return."""
-    from snpexp.execution import submit as submitting
+    from snpexp.execution.batch import submit as submitting
+    from snpexp.execution.batch.settings import read_cluster_file
     from snpexp.execution.driver import store_path
 
     path = store_path(file, store)
     if dry_run:
-        print(*submitting.scripts(file, path, cluster, array), sep="\n", end="")
+        print(*submitting.dry_run(file, path, cluster, array), sep="\n", end="")
     elif jobs := submitting.submit(file, path, cluster, array, retry_failed, recompute or ()):
-        print(f"Submitted job {' and '.join(jobs)}.")
+        settings = read_cluster_file(cluster)
+        computing, other = settings.time_limit(True), settings.time_limit(False)
+        print(f"Submitted job {' and '.join(job.id for job in jobs)}.")
+        if array:
+            print(f"Each task may run for {computing}, and the job that collects them for {other}.")
+        else:
+            print(f"The driver may run for {other}, and each of its worker jobs for {computing}.")
         print(f"Follow it with: snpexp status {shlex.quote(str(path))}")
     else:
         print(f"{path} has everything already; nothing was submitted.")
@@ -49,8 +56,9 @@ def array_task(order: Path, number: int) -> None:
 @commands.command(hidden=True)
 def collect(order: Path) -> None:
     """Move the results of an array job into the cube."""
-    from snpexp.execution import array, submission
+    from snpexp.execution import array
+    from snpexp.execution.batch import records
 
     store = array.collect(order)
-    submission.forget(store)
+    records.forget(store)
     status(store)

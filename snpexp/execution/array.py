@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from snpexp.errors import InputError
+from snpexp.execution.batch.records import progress_file
 from snpexp.execution.clusters import local_cluster
 from snpexp.execution.driver import compute
 from snpexp.execution.tasks import Lot, lots
@@ -61,8 +62,8 @@ def run_array_task(order_file: Path, number: int) -> None:
         mine = [k for k in lot.replicates[turns == number] if (*lot.cell[:2], k) not in done]
         share += [lot._replace(replicates=np.array(mine))] * bool(mine)
     if share:
-        launch = partial(local_cluster, order.cores)
-        compute(order.study, share, launch, "auto", partial(parts.write_part, part))
+        launched = local_cluster(order.cores, progress_file(order.store, f"task{number}"))
+        compute(order.study, share, launched, "auto", partial(parts.write_part, part))
 
 
 def collect(order_file: Path) -> Path:

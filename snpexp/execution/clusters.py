@@ -1,14 +1,13 @@
 """The Dask clusters that a study runs on: this machine's, or one that exists already."""
 
+import asyncio
+import concurrent.futures
 import logging
-import signal
-import sys
 import time
 import warnings
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from importlib.machinery import ModuleSpec
-from multiprocessing import resource_tracker
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import dask.config
@@ -17,34 +16,33 @@ from distributed import Client, LocalCluster
 from distributed.utils import silence_logging_cmgr
 
 from snpexp.errors import InputError
+from snpexp.execution.processes import POOL
+from snpexp.execution.tls import RunSecurity, new_credentials
 
 LOOPBACK_HTTP = "127.0.0.1:0"  # Dask always serves HTTP, by default to the whole network
-COUNT_EVERY = 2.0  # seconds between counts of the workers
-CONNECT_TIMEOUT = 10
-MOST_STILLBORN = 3  # rounds of workers that end before they connect, until the run gives up
+ASK_EVERY = 2.0  # seconds between questions to the scheduler
+CONNECT_TIMEOUT, CLOSE_TIMEOUT = 10, 3  # seconds
+MISSED_HEARTBEATS = 10  # seconds by which a frozen worker's heartbeat trails the newest
 SILENT = logging.CRITICAL + 1  # the run reports its own faults, in its own words
 LOST_SCHEDULER = "the connection to the Dask scheduler was lost"
 
 DASK_SETTINGS = {
-    # The first death under a task goes to the run loop, which finds out whose fault it was.
+    # The death of a worker goes to the run loop, which decides whether to try again.
     "distributed.scheduler.allowed-failures": 0,
-    # A long fit that holds the GIL sends no heartbeat.
-    "distributed.scheduler.worker-ttl": "30 minutes",
-    # Dask would give up on a local worker that takes 15 s to restart.
-    "distributed.deploy.lost-worker-timeout": "1 day",
+    # Answers travel as events, which these logs would keep by the thousand.
+    "distributed.admin.low-level-log-length": 0,
     # Watching itself would cost each process several per cent of a core.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.gil.enabled": False,
     "distributed.admin.system-monitor.interval": "10s",
     "distributed.admin.tick.interval": "1s",
     "distributed.scheduler.active-memory-manager.start": False,
+    # Nobody reads the status pages, and they take time to import.
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
 }
-WORKER_ENVIRONMENT = {
-    **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), 1),
-    # Dask's own threshold of 64 kB makes malloc hand each large temporary back to the system.
-    "MALLOC_TRIM_THRESHOLD_": 1 << 27,
-    "MALLOC_MMAP_THRESHOLD_": 1 << 25,
-}
+# Without a memory limit, since Dask would pause for ever with nothing to spill.
+WORKER_OPTIONS: dict[str, Any] = {"memory_limit": 0}
 
 
 class Fault(OSError):
@@ -52,93 +50,119 @@ class Fault(OSError):
 
 
 class Cluster:
-    """A client, and the care that its workers need."""
+    """A Dask client, and what the run loop needs to know about its workers."""
 
-    def __init__(self, client: Client) -> None:
-        self.client = client
-        self.threads, self.counted = 0, -COUNT_EVERY
+    guarded = False  # whether every task runs in a compute process
+    # Whether workers send their answers unasked, so that nobody has to connect to them. Someone
+    # else's scheduler would keep such answers in its log of events.
+    pushes = False
 
-    def tend(self) -> int:
+    def __init__(self, client: Client, progress_file: Path | None = None) -> None:
+        self.client, self.progress_file = client, progress_file
+        self._threads = _Question(self, "ncores")
+        self._identity = _Question(self, "identity")
+
+    def poll(self) -> int:
         """Called all through a run. Returns how many tasks can run at once."""
-        if time.monotonic() - self.counted >= COUNT_EVERY:
-            try:
-                self.threads = sum(self.client.nthreads().values())
-            except (OSError, AttributeError) as error:  # a closed client has no scheduler
-                raise Fault(LOST_SCHEDULER) from error
-            self.counted = time.monotonic()
-        return self.threads
+        return sum(self._threads.latest().values())
+
+    def waiting_reason(self) -> str:
+        """Why workers that should be here are not, if that is known."""
+        return ""
+
+    def idle_threads(self) -> list[str]:
+        """The address of each responsive worker, once for each of its idle threads."""
+        workers = self._identity.latest().get("workers", {})
+        newest = max((worker["last_seen"] for worker in workers.values()), default=0)
+        idle = []
+        for address, worker in workers.items():
+            if newest - worker["last_seen"] < MISSED_HEARTBEATS:
+                counts = worker["metrics"].get("task_counts", {})
+                busy = sum(counts.get(state, 0) for state in ("executing", "cancelled"))
+                idle += [address] * (worker["nthreads"] - busy)
+        return idle
+
+    def in_background(self, coroutine: Coroutine[Any, Any, Any]) -> concurrent.futures.Future[Any]:
+        assert self.client.loop
+        return asyncio.run_coroutine_threadsafe(coroutine, self.client.loop.asyncio_loop)  # type: ignore[attr-defined]
 
 
-class LocalWorkers(Cluster):
-    """Keeps ``count`` workers up. Dask restarts one that dies, but not one that dies starting."""
+class _Question:
+    """A call to the scheduler that is repeated in the background, since it may never return."""
 
-    def __init__(self, client: Client, count: int) -> None:
-        super().__init__(client)
-        self.count, self.stillborn = count, 0
-        client.cluster.scale(count)
+    def __init__(self, cluster: Cluster, name: str) -> None:
+        self.cluster, self.name = cluster, name
+        self.pending: concurrent.futures.Future[Any] | None = None
+        self.answer: dict[str, Any] = {}
+        self.asked = -ASK_EVERY
 
-    def tend(self) -> int:
-        cluster = self.client.cluster
-        for name, nanny in list(cluster.workers.items()):
-            if nanny.status.name in ("closed", "failed"):
-                del cluster.workers[name]
-                self.stillborn += 1
-                if self.stillborn >= MOST_STILLBORN * self.count:
-                    raise Fault("the worker processes keep dying as they start")
-                cluster.scale(self.count)
-        return len(cluster.scheduler.workers)
+    def latest(self) -> dict[str, Any]:
+        if self.cluster.client.status != "running":
+            raise Fault(LOST_SCHEDULER)
+        if self.pending and self.pending.done():
+            if self.pending.exception():
+                raise Fault(LOST_SCHEDULER) from self.pending.exception()
+            self.answer, self.pending = self.pending.result(), None
+        if not self.pending and time.monotonic() - self.asked >= ASK_EVERY:
+            self.pending, self.asked = self.cluster.in_background(self._ask()), time.monotonic()
+        return self.answer
+
+    async def _ask(self) -> dict[str, Any]:
+        return await getattr(self.cluster.client.scheduler, self.name)()
+
+
+class OwnCluster(Cluster):
+    """A cluster whose scheduler runs in this process."""
+
+    guarded = pushes = True
+
+    def poll(self) -> int:
+        return self.client.cluster.scheduler.total_nthreads
 
 
 @contextmanager
 def quiet_dask() -> Iterator[None]:
-    settings = DASK_SETTINGS | {"distributed.nanny.pre-spawn-environ": WORKER_ENVIRONMENT}
-    with dask.config.set(settings), silence_logging_cmgr(SILENT), warnings.catch_warnings():
+    with dask.config.set(DASK_SETTINGS), silence_logging_cmgr(SILENT), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="distributed")
         yield
 
 
 @contextmanager
-def own_client(**options: Any) -> Iterator[Client]:
-    """A client of a scheduler in this process, which has no workers yet."""
-    with quiet_dask(), ExitStack() as stack:
-        # Workers inherit the block, so Ctrl-C reaches only the driver, which then closes them.
-        # Starting the tracker would lift the block, and therefore comes first.
-        resource_tracker.ensure_running()
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-        try:
-            cluster = stack.enter_context(
-                LocalCluster(
-                    n_workers=0,
-                    dashboard_address=LOOPBACK_HTTP,
-                    scheduler_kwargs={"dashboard": False},
-                    silence_logs=SILENT,
-                    **options,
-                )
-            )
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        yield stack.enter_context(Client(cluster, set_as_default=False))
+def own_client(credentials: str, **options: Any) -> Iterator[Client]:
+    """A client of a scheduler in this process. The ``options`` are those of LocalCluster."""
+    with (
+        quiet_dask(),
+        LocalCluster(
+            processes=False,
+            security=RunSecurity(credentials),
+            dashboard_address=LOOPBACK_HTTP,
+            scheduler_kwargs={"dashboard": False},
+            silence_logs=SILENT,
+            **options,
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
 
 
 @contextmanager
-def local_cluster(workers: int | None) -> Iterator[Cluster]:
-    """One-thread processes on loopback: by default, one for each CPU that this process may use."""
-    # A spawned process runs its parent's script again, unless that claims to be a package's
-    # __main__. The workers need nothing from it, and it may have no guard.
-    main = sys.modules["__main__"]
-    spec, main.__spec__ = getattr(main, "__spec__", None), ModuleSpec("__main__", None)
-    try:
-        with own_client(
-            threads_per_worker=1,
+def local_cluster(workers: int | None, progress_file: Path | None = None) -> Iterator[Cluster]:
+    """One Dask worker on loopback, with ``workers`` compute processes or one for each CPU."""
+    POOL.start()
+    with (
+        POOL.held(),
+        # After Ctrl-Z or a laptop's sleep, the worker would look as if it had died.
+        dask.config.set({"distributed.scheduler.worker-ttl": None}),
+        own_client(
+            new_credentials(),  # other users of a shared machine can reach loopback too
             host="127.0.0.1",
+            n_workers=1,
+            threads_per_worker=workers or CPU_COUNT,
             worker_dashboard_address=LOOPBACK_HTTP,
-            memory_limit=0,  # Dask would pause a large fit for ever, with nothing to spill
-            # Other users of a shared machine can reach loopback too.
-            security=True,
-        ) as client:
-            yield LocalWorkers(client, workers or CPU_COUNT)
-    finally:
-        main.__spec__ = spec
+            **WORKER_OPTIONS,
+        ) as client,
+    ):
+        yield OwnCluster(client, progress_file)
 
 
 @contextmanager
@@ -148,5 +172,8 @@ def existing_cluster(address: str) -> Iterator[Cluster]:
             client = Client(address, timeout=CONNECT_TIMEOUT, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
-        with client:
+        try:
             yield Cluster(client)
+        finally:
+            with suppress(TimeoutError):
+                client.close(CLOSE_TIMEOUT)

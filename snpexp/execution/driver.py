@@ -12,12 +12,12 @@ from distributed import Client
 
 from snpexp.densities import density
 from snpexp.errors import InputError, unknown, whole_number
-from snpexp.execution import submission
+from snpexp.execution.batch.records import refuse_if_queued
+from snpexp.execution.batch.settings import read_cluster_file
+from snpexp.execution.batch.workers import job_cluster
 from snpexp.execution.clusters import Cluster, existing_cluster, local_cluster
-from snpexp.execution.jobs import job_cluster
 from snpexp.execution.loop import deferred_interrupts, execute
 from snpexp.execution.progress import note
-from snpexp.execution.queues import read_queue
 from snpexp.execution.tasks import Grouping, Lot, lots
 from snpexp.store import failures, open_results, parts
 from snpexp.store.ledger import Ledger
@@ -31,7 +31,7 @@ from snpexp.study.schema import FAULTS
 MOST_WORKERS = 1024  # on one machine
 LOADED_BYTES = 1 << 28  # `run` returns a cube up to this size in memory, safe from later runs
 
-Launcher = Callable[[], AbstractContextManager[Cluster]]
+Launcher = Callable[[Path], AbstractContextManager[Cluster]]  # from the store
 PathLike = str | os.PathLike[str]
 
 
@@ -98,15 +98,15 @@ def launcher(
     if client is not None:
         if not isinstance(client, Client):
             raise InputError(f"client must be a dask.distributed.Client, not {client!r}")
-        return lambda: nullcontext(Cluster(client))
+        return lambda _: nullcontext(Cluster(client))
     if scheduler is not None:
-        return lambda: existing_cluster(scheduler)
+        return lambda _: existing_cluster(scheduler)
     if cluster is not None:
-        queue = read_queue(Path(cluster))
-        return lambda: job_cluster(queue)
+        settings = read_cluster_file(Path(cluster))
+        return lambda store: job_cluster(settings, store)
     if workers is not None:
         whole_number("workers", workers, 1, MOST_WORKERS)
-    return lambda: local_cluster(workers)
+    return lambda _: local_cluster(workers)
 
 
 @contextmanager
@@ -117,7 +117,7 @@ def prepared(
     for label in set(recompute) - {*study.truths, *study.baselines}:
         raise unknown("density or baseline", label, [*study.truths, *study.baselines])
     with writing(path, Manifest.of(study)) as writer:
-        submission.refuse_if_queued(path, arrays_only=True)
+        refuse_if_queued(path)
         manifest = admit(writer.ledger, study, recompute)
         parts.collect(writer)
         writer.reshape(manifest, recompute, retry_failed)
@@ -139,19 +139,19 @@ def complete(
             note(f"{path} has everything already")
         # More than one pass only if chunks are damaged while the run is under way.
         while todo := lots(writer.ledger):
-            compute(study, todo, launch, grouping, writer.write)
+            compute(study, todo, launch(path), grouping, writer.write)
     return writer.ledger
 
 
 def compute(
     study: Study,
     todo: list[Lot],
-    launch: Launcher,
+    launched: AbstractContextManager[Cluster],
     grouping: Grouping,
     save: Callable[[list[Results]], None],
 ) -> None:
     compile_kernels(study, {name for lot in todo for name in lot.estimators})
-    with deferred_interrupts() as interrupted, launch() as cluster:
+    with deferred_interrupts() as interrupted, launched as cluster:
         execute(study, todo, cluster, grouping, save, interrupted)
 
 

@@ -1,31 +1,33 @@
-"""What a Dask worker runs.
+"""What a Dask worker runs: it hands each task to a compute process, and watches that process.
 
-Dask cannot tell a sample that kills its worker from a worker that was cancelled. So a task whose
-worker died runs again in a child process, where a crash points at one piece of one sample and
-spares the worker.
+The worker thus stays alive and responsive whatever a fit does. It can say which fit is taking
+long, end one that has run out of time, and tell which one crashed.
 """
 
-import os
+import multiprocessing
 import pickle
-import subprocess
-import sys
 import time
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from functools import cache, lru_cache
-from itertools import islice, product
+from collections.abc import Callable
 from socket import gethostname
+from typing import Any, NamedTuple
 
-from threadpoolctl import ThreadpoolController
+from distributed import get_worker
 
 import snpexp
-from snpexp.execution.tasks import Report, Task, kind, stack
-from snpexp.study.design import Study
-from snpexp.study.sample import Outcome
-from snpexp.study.schema import Status
+from snpexp.execution.marker import BETWEEN_FITS, Step
+from snpexp.execution.processes import POOL, ComputeProcess
 
-ATTEMPTS = 2  # one death of the child may have come from outside
-DRAWN = "drawn"  # what the child reports once a sample's points exist
+TICK = 0.2  # seconds between looks at a compute process
+LONG_FIT = 5.0  # seconds after which the driver hears of a fit
+LINGER = 20.0  # seconds for which a worker of someone else's cluster keeps its idle processes
+
+
+class Halt(NamedTuple):
+    """A task whose process ended before it answered. Without an exit code, it timed out."""
+
+    step: Step
+    exit_code: int | None
+    traceback: str
 
 
 def release() -> str:
@@ -33,92 +35,82 @@ def release() -> str:
 
 
 def compute(
-    wanted_release: str, pickled_study: bytes, pickled_task: bytes, guarded: bool
-) -> Report:
-    """Run one task. The arguments are plain, so that any release can at least refuse them."""
+    wanted_release: str, pickled_study: bytes, pickled_work: bytes, options: dict[str, Any]
+) -> bytes | None:
+    """Run one task. The arguments are plain, so that any release can at least refuse them.
+
+    The answer is a pickled Report or Halt. Of the ``options``, "topic" is where the driver listens
+    for events, "push" sends the answer there too, and "guarded" asks for a compute process.
+    """
     if wanted_release != release():
         raise RuntimeError(f"{gethostname()} has {release()}, but this run has {wanted_release}")
-    study, task = _unpickle(pickled_study), pickle.loads(pickled_task)
-    stream = _from_child(pickled_study, task) if guarded else _outcomes(study, task)
-    outcomes, spent = [], defaultdict(list)
-    # How BLAS splits a sum among threads would change the last bits.
-    with _thread_pools().limit(limits=1):
-        for _, piece in product(task.replicates, task.pieces):
-            start = time.perf_counter()
-            outcomes.append(next(stream))
-            spent[kind(piece)].append(time.perf_counter() - start)
-        seconds = {} if guarded else {name: sum(t) / len(t) for name, t in spent.items()}
-        if not task.whole:
-            return Report([], outcomes, seconds)
-        rest = iter(outcomes)
-        samples = (
-            (task.sample(study, replicate), dict(zip(task.pieces, rest, strict=False)))
-            for replicate in task.replicates
-        )
-        return Report(stack(samples), [], seconds)
+    worker = get_worker()
+    key = worker.get_current_task()
+
+    def tell(**news: object) -> None:
+        worker.log_event(options["topic"], {"key": key, **news})
+
+    def wanted() -> bool:
+        task = worker.state.tasks.get(key)
+        return worker.status.name != "closing" and task is not None and task.state != "cancelled"
+
+    # A worker under Dask's nanny is a daemon, in which a fit could not use multiprocessing.
+    if options["guarded"] or multiprocessing.current_process().daemon:
+        with POOL.held(LINGER):
+            answer = _in_compute_process((pickled_study, pickled_work), tell, wanted)
+    else:
+        from snpexp.execution.evaluate import evaluate
+
+        answer = evaluate(pickled_study, pickled_work)
+    if not options["push"]:
+        return answer
+    tell(answer=answer)
+    return None
 
 
-@lru_cache(maxsize=1)
-def _unpickle(pickled_study: bytes) -> Study:
-    """Kept between tasks, with the densities' tables and the users' modules that it has loaded."""
-    return pickle.loads(pickled_study)
+def _in_compute_process(
+    arguments: tuple[bytes, bytes], tell: Callable[..., None], wanted: Callable[[], bool]
+) -> bytes:
+    try:
+        process = POOL.take()
+    except ConnectionError:
+        return pickle.dumps(Halt(Step(), 1, ""))
+    try:
+        process.connection.send(arguments)
+        if (last_step := _watch(process, tell, wanted)) is None:
+            answer = process.connection.recv()
+            POOL.put_back(process)
+            if isinstance(answer, str):
+                raise RuntimeError(answer)
+            return answer
+        if wanted():
+            process.ask_for_traceback()
+        process.kill()
+        halt = Halt(last_step, None, process.traceback())
+    except (EOFError, OSError):
+        exit_code = process.kill()
+        halt = Halt(process.marker.read(), exit_code, process.traceback())
+    process.close()
+    return pickle.dumps(halt)
 
 
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-def _outcomes(study: Study, task: Task) -> Iterator[Outcome]:
-    for replicate in task.replicates:
-        yield from map(task.sample(study, replicate).compute, task.pieces)
-
-
-def _from_child(pickled_study: bytes, task: Task) -> Iterator[Outcome]:
-    """The outcomes from a child process, which is replaced each time that it dies."""
-    width = len(task.pieces)
-    done, deaths = 0, Counter[int]()
-    while done < len(task.replicates) * width:
-        command = [sys.executable, "-P", "-c", f"import {__name__} as worker; worker.serve()"]
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-        pipe = subprocess.PIPE
-        with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=environment) as child:
-            assert child.stdin and child.stdout
-            drawn = False
-            try:
-                with child.stdin:
-                    pickle.dump((pickled_study, task, done), child.stdin)
-                while True:
-                    if (message := pickle.load(child.stdout)) == DRAWN:
-                        drawn = True
-                        continue
-                    done += 1
-                    drawn = done % width > 0
-                    yield message
-            except (EOFError, pickle.UnpicklingError, BrokenPipeError):
-                deaths[done] += 1
-        if deaths[done] >= ATTEMPTS:
-            code = child.returncode
-            how = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
-            crashed = Outcome(Status.CRASHED, {}, f"the process that computed it {how}, twice")
-            lost = 1 if drawn else width - done % width
-            done += lost
-            yield from [crashed] * lost
-
-
-def serve() -> None:
-    """Be the child: compute a task from its ``skip``-th outcome on, and report each at once."""
-    pickled_study, task, skip = pickle.load(sys.stdin.buffer)
-    channel = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # whatever a user's code prints must stay out of the channel
-    study, sample = _unpickle(pickled_study), None
-    with _thread_pools().limit(limits=1):
-        for replicate, piece in islice(product(task.replicates, task.pieces), skip, None):
-            if sample is None or sample.replicate != replicate:
-                sample = task.sample(study, replicate)
-                sample.drawn  # noqa: B018
-                pickle.dump(DRAWN, channel)
-                channel.flush()
-            pickle.dump(sample.compute(piece), channel)
-            channel.flush()
-    os._exit(0)
+def _watch(
+    process: ComputeProcess, tell: Callable[..., None], wanted: Callable[[], bool]
+) -> Step | None:
+    """Wait until the process answers or dies. If it must be ended instead, return its step."""
+    before, looked, spent, told = Step(), time.monotonic(), 0.0, False
+    while not process.connection.poll(TICK):
+        step, now = process.marker.read(), time.monotonic()
+        if step._replace(compiling=False) != before:
+            if told:
+                tell(position=BETWEEN_FITS)
+            spent, told = 0.0, False
+        elif not step.compiling:
+            spent += min(now - looked, 5 * TICK)  # no more, since the whole job may be suspended
+        before, looked = step._replace(compiling=False), now
+        if spent > step.allowed or not wanted():
+            return step
+        if spent >= LONG_FIT and not told:
+            tell(position=step.position, drawing=step.drawing, seconds=spent)
+            told = True
+    return None

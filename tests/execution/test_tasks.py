@@ -5,7 +5,7 @@ import pytest
 from distributed import get_task_stream
 
 import snpexp
-from snpexp.execution import loop, worker
+from snpexp.execution import inflight, loop, worker
 from snpexp.execution.tasks import Graph, Lot
 from snpexp.study.experiment import read_study
 from snpexp.study.manifest import Cell
@@ -43,10 +43,10 @@ def test_each_fit_is_a_task_with_a_readable_key(client):
 def test_the_window_of_tasks_is_bounded(client, monkeypatch):
     def watched(self, task):
         submit(self, task)
-        in_flight.append(len(self.futures))
+        in_flight.append(len(self))
 
-    submit, in_flight = loop.Flight.submit, []
-    monkeypatch.setattr(loop.Flight, "submit", watched)
+    submit, in_flight = inflight.InFlightTasks.submit, []
+    monkeypatch.setattr(inflight.InFlightTasks, "submit", watched)
     snpexp.run(STUDY, client=client, tasks="fit")
     assert max(in_flight) == loop.TASKS_PER_WORKER
 
@@ -56,7 +56,7 @@ def test_a_worker_of_another_release_is_refused(client, tmp_path, monkeypatch):
         return compute("snpexp 0.0.1", *rest)
 
     compute = worker.compute
-    monkeypatch.setattr(loop, "compute", from_the_past)
+    monkeypatch.setattr(inflight, "compute", from_the_past)
     with pytest.raises(OSError, match=r"this run has snpexp 0\.0\.1"):
         snpexp.run(STUDY, tmp_path / "s.zarr", client=client)
     assert not snpexp.open_results(tmp_path / "s.zarr").status.any()

@@ -1,20 +1,13 @@
-"""Job scripts for every queue, and array jobs with a stand-in for the queue's commands."""
+"""The cluster file, and the job scripts of every scheduler."""
 
 import os
 import re
-import shlex
 import signal
 import subprocess
 import sys
-from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
-import xarray as xr
-
-import snpexp
-from snpexp.execution import queues
-from snpexp.execution.clusters import Cluster
 
 STUDY = 'densities = ["gaussian"]\nn = [20, 30]\nreplicates = 3\nbaselines = ["bcv"]\nsnp.max_K = 1'
 AWKWARD = "it's $(touch oops) `a`; b.toml"
@@ -49,7 +42,7 @@ def test_scripts_pass_awkward_paths_through_the_shell(command, system, array, af
         "--store",
         f"{Path.cwd()}/a b.zarr",
     ]
-    assert f"--tls-key={Path.cwd()}/{AWKWARD}.logs/KEYS/key" in run(worker)
+    assert f"{Path.cwd()}/{AWKWARD}.logs/KEYS" in run(worker)
     assert re.search(r"(?m)^#.* -[AP] \"?ab-1", worker)
     _, tasks, collect = command(*arguments, "--array", "4").stdout.split("#!/bin/bash")
     assert array in tasks
@@ -58,19 +51,56 @@ def test_scripts_pass_awkward_paths_through_the_shell(command, system, array, af
     assert {file.name for file in Path().iterdir()} == {AWKWARD, "echo", f"{system}.toml"}
 
 
+def headers(command, scheduler, more, *options):
+    """The directives of the two scripts of a dry run."""
+    Path("study.toml").write_text(STUDY)
+    size = 'cores = 32\nmemory = "64GiB"\nwalltime = "36h"\ndriver_memory = "1GiB"'
+    Path("site.toml").write_text(f'scheduler = "{scheduler}"\n{size}\n{more}')
+    done = command("submit", "study.toml", "--cluster", "site.toml", "--dry-run", *options)
+    assert "may run for 36 hours" in done.stdout
+    return [
+        re.findall(r"(?m)^#\S+ (.*)", script) for script in done.stdout.split("#!/bin/bash")[1:]
+    ]
+
+
 @pytest.mark.parametrize(
-    "answer",
+    ("scheduler", "more", "only_worker", "only_driver"),
     [
-        "sbatch: 2 nodes are down\nSubmitted batch job 417\n",
-        "417[].head1.example.org\n",
-        'Your job-array 417.1-4:1 ("snpexp-array") has been submitted\n',
-        "Job <417> is submitted to default queue <q2>.\n",
+        (
+            "slurm",
+            'job_extra_directives = ["--exclusive", "--constraint=skylake"]',
+            {"--cpus-per-task=32", "--mem=64G", "--exclusive"},
+            {"--cpus-per-task=1", "--mem=1G"},
+        ),
+        (
+            "pbs",
+            'resource_spec = "select=1:ncpus=32:mem=64GB:model=sky"',
+            {"-l select=1:ncpus=32:mem=64GB:model=sky"},
+            {"-l select=1:ncpus=1:mem=1024mb:model=sky"},
+        ),
+        ("sge", "", {"-pe smp 32", "-l mem_free=2048M"}, {"-l mem_free=1024M"}),
+        (
+            "sge",
+            'resource_spec = "m_mem_free=2G"\njob_extra_directives = ["-pe threads 32"]',
+            {"-pe threads 32", "-l m_mem_free=2G"},
+            {"-l m_mem_free=1024M"},
+        ),
     ],
 )
-def test_the_job_id_is_found_in_each_queues_answer(command, monkeypatch, answer):
-    command("init", "slurm")
-    monkeypatch.setattr(queues, "_call", lambda *_, **__: answer)
-    assert queues.read_queue(Path("slurm.toml")).submit("") == "417"
+def test_each_job_asks_for_what_it_uses(command, scheduler, more, only_worker, only_driver):
+    driver, worker = (
+        {line for line in header if "snpexp-" not in line}
+        for header in headers(command, scheduler, more)
+    )
+    assert (worker - driver, driver - worker) == (only_worker, only_driver)
+
+
+def test_an_lsf_array_has_one_name(command):
+    array, _ = headers(command, "lsf", "", "--array", "4")
+    assert [line for line in array if line.startswith(("-J", "-W"))] == [
+        "-W 36:00",
+        '-J "snpexp-array[1-4]"',
+    ]
 
 
 @pytest.mark.parametrize(
@@ -80,6 +110,7 @@ def test_the_job_id_is_found_in_each_queues_answer(command, monkeypatch, answer)
         ("# queue = ", "partition = ", 'unknown key "partition"'),
         ('# queue = "normal"', 'queue = "a\\nreboot"', "queue: must be one word"),
         ('"2GB"', '"2"', "memory: must be a size"),
+        ('"1h"', '"1 week"', "walltime: must be a time"),
     ],
 )
 def test_a_bad_cluster_file_is_refused_before_any_work(command, old, new, message):
@@ -92,42 +123,9 @@ def test_a_bad_cluster_file_is_refused_before_any_work(command, old, new, messag
     assert not Path("results").exists()
 
 
-def test_an_array_does_each_sample_once_even_if_a_task_is_lost(command, client, monkeypatch):
-    def queue(line, input=None, **_):
-        if input:
-            waiting.append(shlex.split(input.splitlines()[-1])[5:])
-        return "".join(f"{job}\n" for job in range(len(waiting), 0, -1))
-
-    def work(tasks):
-        array, collect = waiting
-        for number in tasks:
-            assert command(*array[:2], number).returncode == 0
-        waiting.clear()
-        return command(*collect).stdout
-
-    waiting = []
-    monkeypatch.setattr(queues, "_call", queue)
-    monkeypatch.setattr(
-        "snpexp.execution.array.local_cluster", lambda _: nullcontext(Cluster(client))
-    )
-    command("init", "slurm")
-    Path("study.toml").write_text(STUDY)
-    arguments = "submit", "study.toml", "--cluster", "slurm.toml", "--array", "3"
-    assert "job 1 and 2" in command(*arguments).stdout
-    assert "still in the queue" in command(*arguments).stderr
-    assert "still in the queue" in command("run", "study.toml").stderr
-    assert "4 done, 2 pending" in work("131")
-    command(*arguments)
-    assert "6 done, 0 pending" in work("12")
-    assert "nothing was submitted" in command(*arguments).stdout
-    expected = snpexp.run("study.toml", "fresh.zarr", client=client)
-    xr.testing.assert_identical(xr.open_zarr("results/study.zarr").load(), expected)
-
-
 def test_writing_a_script_leaves_ctrl_c_alone(command, monkeypatch):
     for name in [name for name in sys.modules if name.startswith("dask_jobqueue")]:
         monkeypatch.delitem(sys.modules, name)
     handler = signal.getsignal(signal.SIGINT)
-    command("init", "slurm")
-    queues.read_queue(Path("slurm.toml")).script("worker", [])
+    headers(command, "slurm", "")
     assert signal.getsignal(signal.SIGINT) == handler

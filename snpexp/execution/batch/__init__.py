@@ -1,0 +1,1 @@
+"""Batch queues: the cluster file, job scripts, and the jobs that compute a study."""
