@@ -7,10 +7,9 @@ information is E[us′] E[ss′]⁺ E[su′], that of u projected on s, and maxi
 import math
 from collections.abc import Callable
 from itertools import islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import xarray as xr
 from numpy.polynomial.hermite_e import hermeroots
 
 from snpexp import losses
@@ -22,6 +21,9 @@ from snpexp.quadrature.panels import rule
 from snpexp.snp.fitted import SNPFit
 from snpexp.snp.hermite import MAX_DEGREE, NORMS
 from snpexp.snp.path import solutions
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 PANELS = 1000  # of quadrature nodes, spread evenly over where the true density has its mass
 TAIL = 1e-10  # the mass that may lie beyond them
@@ -48,12 +50,14 @@ MODELS = {
 }
 
 
-def efficiency(model: str, max_K: int = 24) -> xr.Dataset:
+def efficiency(model: str, max_K: int = 24) -> "xr.Dataset":
     """Each parameter's ``efficiency`` by K for "sv" or "orln", and the ``mse`` of each SNP fit.
 
     Efficiency is the asymptotic variance of maximum likelihood over that of EMM, and 0 where EMM
     does not identify the parameter.
     """
+    import xarray as xr
+
     if model not in MODELS:
         raise unknown("model", model, MODELS)
     family, rho = MODELS[model]
