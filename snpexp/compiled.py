@@ -23,7 +23,7 @@ from numba import njit
 
 # Division by zero gives inf or NaN, as in NumPy. Each wrapper left out shortens the compilation.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
-_KERNEL_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True}
+_KERNEL_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 _IMPORT = re.compile(r"^(?:from|import) ([\w.]+)(?: import (\([^)]*\)|.*))?", re.MULTILINE)
 
 kernel: Any = njit(**_KERNEL_OPTIONS)
