@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike
 
 from snpexp.arrays import MAX_MAGNITUDE, FloatArray
 from snpexp.errors import InputError
+from snpexp.quadrature.bisection import boundary
 from snpexp.quadrature.outline import Outline
+from snpexp.quadrature.underflow import ContinuedLog
 
 Size = int | tuple[int, ...] | None
 Seed = int | np.random.Generator | np.random.SeedSequence | None
@@ -36,9 +38,24 @@ class Density(ABC):
         """Independent draws. ``random_state`` is a seed or a NumPy generator."""
         return self._draw(size, np.random.default_rng(random_state))
 
+    def logpdf(self, x: ArrayLike) -> FloatArray:
+        """The logarithm of the density. It is continued where the density merely underflows."""
+        x = np.asarray(x, dtype=float)
+        return self._continued_log(x.ravel()).reshape(x.shape)[()]
+
     def cdf(self, x: ArrayLike) -> FloatArray:
         """The probability of a draw at or below ``x``."""
         return self.outline.cdf(x)
+
+    def ppf(self, q: ArrayLike) -> FloatArray:
+        """The inverse of ``cdf``: the ends of the support at 0 and 1, and NaN beyond them."""
+        q = np.asarray(q, dtype=float)
+        x = np.full(q.shape, np.nan)
+        inside, at_end = (q > 0) & (q < 1), (q == 0) | (q == 1)
+        x[inside] = self.outline.ppf(q[inside])
+        if at_end.any():
+            x[at_end] = self._support[q[at_end].astype(int)]
+        return x[()]
 
     def cf(self, t: ArrayLike) -> np.ndarray:
         """The characteristic function, E exp(itX)."""
@@ -53,6 +70,29 @@ class Density(ABC):
     def outline(self) -> Outline:
         """The table from which the losses are integrated."""
         return self._outline()
+
+    @cached_property
+    def _support(self) -> FloatArray:
+        edges = self.outline.table.edges
+        beyond = edges[[0, -1]] + np.ptp(edges) * np.array([-1, 1])
+        inside = self.outline.ppf(np.array([1e-9, 1 - 1e-9]))
+        ends = boundary(lambda x: self.logpdf(x) != -np.inf, inside, beyond)[0]
+        return np.where(self.logpdf(beyond) == -np.inf, ends, [-np.inf, np.inf])
+
+    @cached_property
+    def _continued_log(self) -> ContinuedLog:
+        return ContinuedLog(self._plain_log, self._outline_once)
+
+    def _outline_once(self) -> Outline:
+        return self.outline
+
+    def _plain_log(self, x: FloatArray) -> FloatArray:
+        """The logarithm as floats give it. Only a signed density has NaN, where it is negative."""
+        with np.errstate(all="ignore"):
+            heights = self.pdf(x)
+            if np.any(heights < 0) and not self.outline.signed:
+                heights = np.maximum(heights, 0)
+            return np.where(np.isnan(heights) & ~np.isnan(x), -np.inf, np.log(heights))
 
     def __repr__(self) -> str:
         settings = ", ".join(f"{key}={value!r}" for key, value in self.parameters.items())

@@ -1,6 +1,7 @@
 """Densities from elsewhere: SciPy's distributions, and users' own objects."""
 
 import inspect
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,63 @@ from snpexp.quadrature.outline import Outline, explore, guarded
 
 # SciPy draws from some distributions by a root search, so many draws are taken only in doubt.
 PILOT_DRAWS, MANY_DRAWS = 256, 8192
-DOUBTFUL, DAMNING = 1.36, 3.5  # Kolmogorov's statistic exceeds these with chances 0.05 and 5e-11
+# Kolmogorov's statistic exceeds these with chances 0.05 and 5e-11.
+DOUBTFUL_GAP, IMPOSSIBLE_GAP = 1.36, 3.5
 LANDMARK_COUNTS = (32, 2048, 32_768)  # the last finds a spike that holds one draw in 10,000
 MASS_TOLERANCE = 1e-5
 INFINITIES = (-np.inf, np.inf)
 
 
-class ForeignDensity(Density):
+def call_with_copy(function: Callable[[FloatArray], Any], x: ArrayLike) -> FloatArray:
+    """A user's function of a vector, at ``x`` of any shape. No array is shared with it."""
+    x = np.asarray(x, dtype=float)
+    if not x.size:
+        return np.empty(x.shape)
+    with np.errstate(all="ignore"):
+        values = np.array(function(x.flatten()), dtype=float)
+    if values.size != x.size:
+        raise InputError(
+            "a pdf, and each method like it, must return one value for each point of an array: "
+            f"it gave {values.size:,} for {x.size:,}"
+        )
+    return values.reshape(x.shape)[()]
+
+
+class Wrapped(Density):
+    """A density that uses the methods that its ``source`` has, and derives the others."""
+
+    source: Any
+
+    def cdf(self, x: ArrayLike) -> FloatArray:
+        own = self._method("cdf")
+        return call_with_copy(own, x) if own else self._derived_cdf(x)
+
+    def ppf(self, q: ArrayLike) -> FloatArray:
+        own = self._method("ppf") or self._method("icdf")  # the name in SciPy's newer style
+        return call_with_copy(own, q) if own else super().ppf(q)
+
+    def _derived_cdf(self, x: ArrayLike) -> FloatArray:
+        return super().cdf(x)
+
+    def _own_logpdf(self) -> Any:
+        return self._method("logpdf")
+
+    def _plain_log(self, x: FloatArray) -> FloatArray:
+        own = self._own_logpdf()
+        if own is None:
+            return super()._plain_log(x)
+        logs = np.full(x.size, np.nan)
+        logs[np.isfinite(x)] = call_with_copy(own, x[np.isfinite(x)])
+        undefined = np.isnan(logs)  # outside the support, or where a formula overflows
+        logs[undefined] = super()._plain_log(x[undefined])
+        return logs
+
+    def _method(self, name: str) -> Any:
+        method = getattr(self.source, name, None)
+        return method if callable(method) else None
+
+
+class ForeignDensity(Wrapped):
     """An object with ``pdf`` and ``rvs`` (or ``sample``, in SciPy's newer style), once checked."""
 
     def __init__(self, source: Any, name: str, parameters: dict[str, Any]) -> None:
@@ -35,11 +86,7 @@ class ForeignDensity(Density):
             ) from error
 
     def pdf(self, x: ArrayLike) -> FloatArray:
-        x = np.asarray(x, dtype=float)
-        return np.asarray(self.source.pdf(x.ravel()), dtype=float).reshape(x.shape)[()]
-
-    def cdf(self, x: ArrayLike) -> FloatArray:
-        return self.source.cdf(x) if hasattr(self.source, "cdf") else super().cdf(x)
+        return call_with_copy(self.source.pdf, x)
 
     def _draw(self, size: Size, rng: np.random.Generator) -> FloatArray:
         shape = () if size is None else size
@@ -52,13 +99,13 @@ class ForeignDensity(Density):
             draws = self.source.rvs(size=count, random_state=rng)
         if np.size(draws) != count:
             raise InputError(f"{self.name} gave {np.size(draws):,} draws when asked for {count:,}")
-        return np.asarray(draws, dtype=float).reshape(shape)[()]
+        return np.array(draws, dtype=float).reshape(shape)[()]
 
     def _outline(self) -> Outline:
         support = getattr(self.source, "support", None)
         ends = np.array(support() if callable(support) else [], dtype=float)
         tries = (self.rvs(count, 0) for count in LANDMARK_COUNTS)
-        return explore(guarded(self.source.pdf, self.rvs(8, 0)), tries, ends[np.isfinite(ends)])
+        return explore(guarded(self.pdf, self.rvs(8, 0)), tries, ends[np.isfinite(ends)])
 
     def _check(self) -> None:
         name, draws = self.name, self.rvs(PILOT_DRAWS, 0)
@@ -75,8 +122,8 @@ class ForeignDensity(Density):
         if not abs(table.integral() - 1) <= MASS_TOLERANCE:
             raise InputError(f"the pdf of {name} must integrate to 1, not {table.integral():.6g}")
         if (
-            self._kolmogorov(draws) > DOUBTFUL
-            and self._kolmogorov(self.rvs(MANY_DRAWS, 1)) > DAMNING
+            self._kolmogorov(draws) > DOUBTFUL_GAP
+            and self._kolmogorov(self.rvs(MANY_DRAWS, 1)) > IMPOSSIBLE_GAP
         ):
             raise InputError(f"the draws of {name} do not follow its pdf")
 

@@ -12,6 +12,7 @@ from snpexp.arrays import MAX_MAGNITUDE, FloatArray
 from snpexp.densities.base import Density, Size, number
 from snpexp.errors import InputError
 from snpexp.quadrature.outline import Outline, outline
+from snpexp.quadrature.underflow import SUBNORMAL
 
 MAX_COMPONENTS = 2_000
 WEIGHT_TOLERANCE = 1e-5  # lets 0.333333 stand for a third
@@ -79,6 +80,16 @@ class NormalMixture(Density):
     def pdf(self, x: ArrayLike) -> FloatArray:
         y = np.asarray(x, dtype=float)
         return self._average(lambda mean, sd: normal_pdf(y - mean, sd))
+
+    def logpdf(self, x: ArrayLike) -> FloatArray:
+        y = np.asarray(x, dtype=float)
+        with np.errstate(divide="ignore", over="ignore"):
+            logs = np.array(np.log(self.pdf(y)))
+            far = logs < SUBNORMAL
+            z = (y[far][:, None] - self.means) / self.sds
+            peaks = np.log(self.weights / (self.sds * np.sqrt(2 * np.pi)))
+            logs[far] = np.logaddexp.reduce(peaks - z * z / 2, axis=1)
+        return logs[()]
 
     def cdf(self, x: ArrayLike) -> FloatArray:
         y = np.asarray(x, dtype=float)

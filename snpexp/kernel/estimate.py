@@ -6,15 +6,18 @@ from functools import cached_property
 import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike
+from scipy.special import sici
 
 from snpexp.arrays import MAX_MAGNITUDE, FloatArray, IntArray, as_sample
 from snpexp.densities.base import Density, Size, number
 from snpexp.kernel.characteristic import band_sum, transform, unit_rule
+from snpexp.quadrature.bisection import boundary
 from snpexp.quadrature.outline import Outline
 from snpexp.quadrature.panels import Mesh, Piecewise, mesh, rule
 
 TERMS = 20  # of the series for a box one bandwidth wide: the error is below 1e-15 of the peak
 DROP = 37  # a box counts while its kernel is within exp(−DROP) of the nearest box's
+FAINT = 1e-5  # of one kernel's peak; below it the series loses relative accuracy
 PANEL = 5  # bandwidths across a panel of the quadrature
 SINC_PANEL = 16  # the same for the sinc kernel, whose wave is 2π bandwidths long
 SINC_WINDOW = 1 << 15  # bandwidths from the median; beyond, sinc smoothing leaves f as it is
@@ -40,6 +43,15 @@ class KernelDensity(Density):
         flat, h = t.ravel(), self.bandwidth
         sums = _sum_boxes(self._centres, self._moments, h, flat, self._centres.searchsorted(flat))
         return sums.reshape(t.shape)[()] / (self.x.size * h * math.sqrt(2 * math.pi))
+
+    def logpdf(self, x: ArrayLike) -> FloatArray:
+        """The logarithm of the density, which stays finite far beyond where that underflows."""
+        t = np.asarray(x, dtype=float)
+        flat, h = t.ravel(), self.bandwidth
+        sums = _sum_boxes(self._centres, self._moments, h, flat, self._centres.searchsorted(flat))
+        logs, faint = np.log(np.maximum(sums, FAINT)), sums < FAINT
+        logs[faint] = _log_sum_points(self.x, h, flat[faint], self.x.searchsorted(flat[faint]))
+        return logs.reshape(t.shape)[()] - math.log(self.x.size * h * math.sqrt(2 * math.pi))
 
     def compare(self, truth: Density) -> tuple[Mesh, FloatArray]:
         """A mesh on which both densities are smooth, and the estimate at its nodes."""
@@ -72,6 +84,34 @@ class SincEstimate:
         period = math.pi * self.bandwidth
         heights = [np.sinc((t - self.x) / period).mean() for t in np.ravel(x)]
         return np.divide(heights, period).reshape(np.shape(x))[()]
+
+    def logpdf(self, x: ArrayLike) -> FloatArray:
+        """The logarithm of the estimate, which is NaN where that is negative."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.log(self.pdf(x))
+
+    def cdf(self, x: ArrayLike) -> FloatArray:
+        """The integral up to ``x``. It does not rise everywhere, and it strays beyond 0 and 1."""
+        sines = [sici((t - self.x) / self.bandwidth)[0].mean() for t in np.ravel(x)]
+        return 0.5 + np.divide(sines, math.pi).reshape(np.shape(x))[()]
+
+    def ppf(self, q: ArrayLike) -> FloatArray:
+        """Where ``cdf`` rises through ``q``: the first time, as far as a coarse grid can tell."""
+        q = np.asarray(q, dtype=float)
+        x = np.select([q == 0, q == 1], [-np.inf, np.inf], np.nan)
+        inside = (q > 0) & (q < 1)
+        rungs = np.concatenate([[-np.inf], np.quantile(self.x, np.linspace(0, 1, 33)), [np.inf]])
+        above = np.maximum.accumulate(self.cdf(rungs)).searchsorted(q[inside])
+        with np.errstate(over="ignore"):
+            x[inside] = boundary(
+                lambda t: self.cdf(t) >= q[inside], rungs[above], rungs[above - 1]
+            )[0]
+        return x[()]
+
+    @cached_property
+    def m1(self) -> float:
+        """The integral of the squared estimate."""
+        return band_sum(self.x / self.bandwidth, 0) / (self.x.size**2 * math.pi * self.bandwidth)
 
     def risk(self, truth: Density) -> float:
         """∫f̂² − 2∫f̂f, by Parseval's identity."""
@@ -138,3 +178,23 @@ def _sum_boxes(
                 box += direction
         sums[i] = total
     return sums
+
+
+@njit(cache=True, error_model="numpy")
+def _log_sum_points(x: FloatArray, h: float, t: FloatArray, following: IntArray) -> FloatArray:
+    """log Σ exp(−(t − x)²/2h²) at each ``t``, working outward from the point ``following`` it."""
+    logs = np.empty(t.size)
+    for i in range(t.size):
+        before, after = x[max(following[i] - 1, 0)], x[min(following[i], x.size - 1)]
+        nearest = before if abs(t[i] - before) < abs(t[i] - after) else after
+        total = 0.0
+        for direction in (-1, 1):
+            j = following[i] - (direction < 0)
+            while 0 <= j < x.size:
+                drop = (nearest - x[j]) / h * ((t[i] - x[j]) + (t[i] - nearest)) / h / 2
+                if not drop < DROP:
+                    break
+                total += math.exp(-drop)
+                j += direction
+        logs[i] = math.log(total) - ((t[i] - nearest) / h) ** 2 / 2
+    return logs

@@ -1,20 +1,23 @@
 """Find where a density has its mass, tails and poles, and tabulate it there."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from snpexp.arrays import FloatArray
 from snpexp.errors import InputError
+from snpexp.quadrature.bisection import boundary
 from snpexp.quadrature.panels import NEGLIGIBLE, Function, Piecewise, nodes, tabulate
 
 GROWTH = 4.0  # of the panels that run into a tail or a pole; a power law is smooth on each
 MAX_TAIL_PANELS = 120
 WEAKEST_POLE = 0.05  # a lower power needs no care
 SAME_MASS = 1e-7  # less than the share of one point in the largest sample
+ROUNDING = 1e-9  # a dip below zero that is smaller than this, relative to the peak, is noise
 
 
 class Pole(NamedTuple):
@@ -59,17 +62,40 @@ class Outline:
         """∫f², which may be infinite."""
         return self.table.integral(2) + self.lost_product(self)
 
+    @property
+    def signed(self) -> bool:
+        """Whether the density is negative anywhere."""
+        return bool(self.table.values.min() < -ROUNDING * self.table.values.max())
+
     def lost_product(self, other: "Outline") -> float:
         """What the tables miss of ∫fg, at the poles that f and g have in common."""
         return float(sum(mine.lost_product(its) for mine in self.poles for its in other.poles))
 
-    def cdf(self, x: ArrayLike) -> FloatArray:
+    def mass_below(self, x: ArrayLike) -> FloatArray:
         x = np.asarray(x, dtype=float)
         below = self.table.cumulative(x)
         for pole in self.poles:
             share = pole.share(x)
             below += pole.reach * pole.mean_height * (share ** (1 - pole.power) - share)
-        return np.where(x >= self.table.edges[-1], 1.0, np.clip(below, 0, 1))[()]
+        return below[()]
+
+    def cdf(self, x: ArrayLike) -> FloatArray:
+        x = np.asarray(x, dtype=float)
+        return np.where(x >= self.table.edges[-1], 1.0, np.clip(self.mass_below(x), 0, 1))[()]
+
+    def ppf(self, q: FloatArray) -> FloatArray:
+        """The first points below which lie the shares ``q`` of the mass, for 0 < q < 1."""
+        points, masses = self._ladder
+        wanted = q * self.mass_below(np.inf)
+        above = masses.searchsorted(wanted).clip(1, points.size - 1)
+        return boundary(lambda x: self.mass_below(x) >= wanted, points[above], points[above - 1])[0]
+
+    @cached_property
+    def _ladder(self) -> tuple[FloatArray, FloatArray]:
+        """Points across the table, and the greatest mass that is reached up to each."""
+        edges = self.table.edges
+        points = np.union1d(edges, nodes(edges[:-1], edges[1:]))
+        return points, np.maximum.accumulate(self.mass_below(points))
 
 
 def outline(pdf: Function, landmarks: FloatArray, ends: ArrayLike = ()) -> Outline:
@@ -104,7 +130,7 @@ def explore(pdf: Function, tries: Iterable[FloatArray], ends: ArrayLike = ()) ->
     return found
 
 
-def guarded(pdf: Callable[[FloatArray], Any], draws: FloatArray) -> Function:
+def guarded(pdf: Function, draws: FloatArray) -> Function:
     """A user's ``pdf``, which must be a number amid the ``draws``, and is 0 where not finite.
 
     Formulas as people write them overflow far out in a tail, and give NaN outside their support.
@@ -112,13 +138,7 @@ def guarded(pdf: Callable[[FloatArray], Any], draws: FloatArray) -> Function:
     low, high = draws.min(), draws.max()
 
     def heights(x: FloatArray) -> FloatArray:
-        with np.errstate(all="ignore"):
-            values = np.asarray(pdf(x.copy()), dtype=float).ravel()
-        if values.size != x.size:
-            raise InputError(
-                "a pdf must return one value for each point of an array: "
-                f"it gave {values.size:,} for {x.size:,}"
-            )
+        values = pdf(x)
         if (undefined := np.isnan(values) & (low < x) & (x < high)).any():
             raise InputError(f"the pdf is NaN at {x[undefined][0]:g}, in the range of the sample")
         return np.nan_to_num(values, nan=0.0, posinf=0.0, neginf=0.0)

@@ -55,7 +55,7 @@ class Piecewise:
     values: FloatArray
 
     def __call__(self, x: FloatArray) -> FloatArray:
-        return _evaluate(self.edges, self._coefficients, x.ravel()).reshape(x.shape)
+        return _evaluate(self.edges, self.coefficients, x.ravel()).reshape(x.shape)
 
     def integral(self, power: int = 1) -> float:
         """The integral of the function, or of a power of it."""
@@ -70,18 +70,19 @@ class Piecewise:
         """∫ exp(itx) f(x) dx, by Filon's method: exact however fast the exponential turns."""
         half = np.diff(self.edges) / 2
         turn = np.multiply.outer(t, half)
-        panels = sum(1j**k * self._coefficients[:, k] * spherical_jn(k, turn) for k in range(ORDER))
+        panels = sum(1j**k * self.coefficients[:, k] * spherical_jn(k, turn) for k in range(ORDER))
         phase = np.exp(1j * np.multiply.outer(t, self.edges[:-1] + half))
         return np.sum(2 * half * phase * panels, axis=-1)
 
     @cached_property
-    def _coefficients(self) -> FloatArray:
+    def coefficients(self) -> FloatArray:
+        """Those of each panel's Legendre series, shape (panel, degree)."""
         return self.values @ _TO_COEFFICIENTS
 
     @cached_property
     def _antiderivative(self) -> FloatArray:
         half = np.diff(self.edges)[:, None] / 2
-        terms = legendre.legint(self._coefficients * half, lbnd=-1, axis=1)
+        terms = legendre.legint(self.coefficients * half, lbnd=-1, axis=1)
         terms[1:, 0] += np.cumsum(terms.sum(axis=1))[:-1]
         return np.ascontiguousarray(terms)
 
@@ -109,14 +110,14 @@ def mesh(truth: Piecewise, edges: FloatArray) -> Mesh:
     return Mesh(np.diff(edges), points, weights, truth(points))
 
 
-def tabulate(function: Function, edges: FloatArray) -> Piecewise:
+def tabulate(function: Function, edges: FloatArray, negligible: float = NEGLIGIBLE) -> Piecewise:
     """Halve the panels between ``edges`` until a polynomial matches ``function`` on each."""
     left, right = edges[:-1], edges[1:]
     starts, tables, tolerance = [], [], RELATIVE_ERROR
     for halvings in range(MAX_HALVINGS + 1):
         values = function(nodes(left, right).ravel()).reshape(-1, ORDER)
         rounding = 4 * _ulp(left, right) * np.ptp(values, axis=1)  # from that of the nodes
-        error = _roughness(values) * (right - left) - rounding - NEGLIGIBLE
+        error = _roughness(values) * (right - left) - rounding - negligible
         area = np.abs(values) @ WEIGHTS * (right - left)
         while np.count_nonzero(error > tolerance * area) > MAX_ROUGH_PANELS:
             tolerance *= 4

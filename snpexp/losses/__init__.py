@@ -1,7 +1,7 @@
-"""Distances between an estimate and the true density.
+"""The losses of an estimate against the true density, and the registry of the optional ones.
 
-Every integrand here vanishes with the estimate f̂, so the truth's far tails and poles need no
-nodes of their own:
+The integrands of ``distances`` vanish with the estimate f̂, so the truth's far tails and poles
+need no nodes of their own:
 
     ∫(f̂ − f)² = ∫f̂(f̂ − 2f) + ∫f²
     ∫|f̂ − f| = ∫(f̂ − 2 min(f̂, f)) + ∫f
@@ -9,24 +9,26 @@ nodes of their own:
 """
 
 import math
+from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from snpexp.arrays import FloatArray, as_sample
+from snpexp.arrays import FloatArray
 from snpexp.densities import Density
+from snpexp.densities.base import number
 from snpexp.errors import InputError
+from snpexp.estimates import OWN_KINDS, Estimate, adopt
 from snpexp.kernel.estimate import KernelDensity, SincEstimate
 from snpexp.kernel.rules import ROUGHNESS
-from snpexp.quadrature.outline import explore, guarded
+from snpexp.losses.divergence import density_divergence, snp_divergence
 from snpexp.quadrature.panels import NEGLIGIBLE, Function, Mesh, integrate_kinked, mesh
 from snpexp.snp.fitted import SNPFit
 
 KINK_ERROR = 3e-7  # allowed in one panel, relative to the whole loss
-LANDMARK_COUNTS = (16, 512, 16_384)  # sample points from which a user's estimate is explored
-ROUNDING = 1e-9  # a dip below zero that is smaller than this, relative to the peak, is noise
+KL_ROUNDING = 1e-9  # a divergence that is negative by less than this is zero
 
 
 class Distances(NamedTuple):
@@ -53,14 +55,17 @@ class _Comparison(NamedTuple):
 
 
 def distances(estimate: Any, truth: Density, sample: ArrayLike | None = None) -> Distances:
-    """The losses of an SNP fit, a kernel estimate, a callable, or an object with ``pdf``.
+    """The MSE, the L1 and Hellinger distances and the risk of ``estimate`` against ``truth``.
 
-    For the last two, ``sample`` shows where the estimate may have narrow peaks.
+    ``estimate`` is an SNP fit, a kernel estimate, a ``Density``, or anything that
+    ``snpexp.estimates.adopt`` takes. For the last, ``sample`` shows where it may have narrow peaks.
+    For example, ``distances(snpexp.fit(x, K=4), snpexp.density("sv")).hellinger``.
     """
+    estimate = _known(estimate, truth, sample)
     if isinstance(estimate, SincEstimate):  # signed, and not absolutely integrable
         risk = estimate.risk(truth) if math.isfinite(truth.m3) else math.nan
         return Distances(_mse(risk, truth), math.nan, math.nan, risk)
-    pair = _compare(estimate, truth, sample)
+    pair = _compare(estimate, truth)
     both = np.stack([pair.heights, pair.grid.truth])
     mass = truth.outline.table.integral() + pair.unseen_mass
 
@@ -75,9 +80,69 @@ def distances(estimate: Any, truth: Density, sample: ArrayLike | None = None) ->
 
 def mse(estimate: Any, truth: Density) -> float:
     """``distances(estimate, truth).mse`` alone, at a fraction of the cost."""
+    estimate = _known(estimate, truth)
     if isinstance(estimate, SincEstimate):
         return distances(estimate, truth).mse
-    return _mse(_compare(estimate, truth, None).risk, truth)
+    return _mse(_compare(estimate, truth).risk, truth)
+
+
+def kl(estimate: Any, truth: Density) -> float:
+    """The Kullback–Leibler loss ∫f log(f/f̂): +inf if it diverges, and NaN for a signed estimate.
+
+    The arguments are those of ``distances``: ``kl(snpexp.fit(x, K=4), snpexp.density("sv"))``.
+    """
+    estimate = _known(estimate, truth)
+    if _is_signed(estimate):
+        return math.nan
+    divergence = snp_divergence if isinstance(estimate, SNPFit) else density_divergence
+    loss = float(divergence(estimate, truth))
+    return 0.0 if -KL_ROUNDING < loss < 0 else loss
+
+
+def quantile(estimate: Any, truth: Density, p: float) -> float:
+    """The absolute error of the ``p``-quantile, for 0 < p < 1. It is NaN for a signed estimate.
+
+    For example, ``quantile(snpexp.fit(x, K=4), snpexp.density("sv"), p=0.01)``.
+    """
+    p = number("p", p)
+    if not 0 < p < 1:
+        raise InputError(f"p must lie between 0 and 1, such as 0.01, not be {p:g}")
+    estimate = _known(estimate, truth)
+    if _is_signed(estimate):
+        return math.nan
+    return abs(float(estimate.ppf(p)) - _true_quantile(truth, p))
+
+
+# A loss takes an estimate and the truth. Its further parameters are its settings.
+LOSSES: dict[str, Callable[..., float]] = {"kl": kl, "quantile": quantile}
+
+
+def for_user(density: Any) -> Any:
+    """An estimate or a truth as a user's loss gets it, with ``pdf``, ``logpdf``, ``cdf``, ``ppf``.
+
+    Each of ``OWN_KINDS`` has all four, so it passes as it is and keeps its other attributes.
+    """
+    if isinstance(density, Estimate) and isinstance(density.source, OWN_KINDS):
+        return density.source
+    return density
+
+
+def _known(estimate: Any, truth: Density, sample: ArrayLike | None = None) -> Any:
+    """The estimate as one of ``OWN_KINDS``, which know their own shape."""
+    if isinstance(estimate, OWN_KINDS):
+        return for_user(estimate)
+    return adopt(estimate, truth.rvs(1024, 0) if sample is None else sample)
+
+
+def _is_signed(estimate: Any) -> bool:
+    if isinstance(estimate, SNPFit | KernelDensity):
+        return False
+    return isinstance(estimate, SincEstimate) or estimate.outline.signed
+
+
+@lru_cache(maxsize=1024)
+def _true_quantile(truth: Density, p: float) -> float:
+    return float(truth.ppf(p))
 
 
 def _mse(risk: float, truth: Density) -> float:
@@ -96,7 +161,7 @@ def _hellinger_term(both: FloatArray) -> FloatArray:
     return estimate - 2 * np.sqrt(np.maximum(estimate * truth, 0))
 
 
-def _compare(estimate: Any, truth: Density, sample: ArrayLike | None) -> _Comparison:
+def _compare(estimate: Any, truth: Density) -> _Comparison:
     if isinstance(estimate, SNPFit):
         grid = _snp_mesh(estimate, truth)
         return _Comparison(grid, estimate.pdf(grid.nodes))
@@ -105,19 +170,11 @@ def _compare(estimate: Any, truth: Density, sample: ArrayLike | None) -> _Compar
         unseen = 1 - grid.integral(heights)  # around lone points at which h is below rounding
         lone_risk = ROUGHNESS / (estimate.x.size * estimate.bandwidth)
         return _Comparison(grid, heights, unseen_risk=unseen * lone_risk, unseen_mass=unseen)
-    pdf = getattr(estimate, "pdf", estimate)
-    if not callable(pdf):
-        raise InputError(
-            f"an estimate must be a function or have a pdf method, not be a {type(pdf).__name__}"
-        )
-    x = np.sort(truth.rvs(1024, 0) if sample is None else as_sample(sample))
-    ranks = (np.linspace(0, x.size - 1, count).astype(int) for count in LANDMARK_COUNTS)
-    found = explore(guarded(pdf, x), (x[chosen] for chosen in ranks))
+    found = estimate.outline
     table = found.table
     grid = mesh(truth.outline.table, table.edges)
-    signed = table.values.min() < -ROUNDING * table.values.max()
     pole_risk = found.lost_product(found) - 2 * found.lost_product(truth.outline)
-    return _Comparison(grid, table(grid.nodes), signed, pole_risk)
+    return _Comparison(grid, table(grid.nodes), found.signed, pole_risk)
 
 
 def _snp_mesh(fit: SNPFit, truth: Density) -> Mesh:
