@@ -30,6 +30,7 @@ GROWTH = [
     {"n": [60, 40]},
     {"baselines": ["scott", "lscv"]},
     {"max_K": 4},
+    {"losses": [{"name": "quantile", "p": 0.1}]},
     {"densities": ["sv", "bimodal"], "replicates": 130},
 ]
 LAST = {key: value for change in [FIRST, *GROWTH] for key, value in change.items()}
@@ -40,7 +41,7 @@ GROWTH_SECONDS = 0.3  # about what a growth of this store takes, from its first 
 def start(design: dict, store: Path) -> subprocess.Popen:
     file = store.with_suffix(".toml")
     lines = (
-        f"{key} = {json.dumps(value)}".replace("max_K", "snp.max_K")
+        f"{key} = {json.dumps(value)}".replace("max_K", "snp.max_K").replace('":', '" =')
         for key, value in design.items()
     )
     file.write_text("\n".join(lines))

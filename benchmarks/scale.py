@@ -35,8 +35,8 @@ PROBE_TASKS = 4000
 def cheapen() -> None:
     from snpexp.study.sample import Sample
 
-    names = "bandwidth", "baseline_mse", "baseline_l1", "baseline_hellinger"
-    Sample.values = lambda self, _: dict(zip(names, np.abs(self.x), strict=False))
+    names = "bandwidth", "mse", "l1", "hellinger"
+    Sample.fits = lambda self, _: [(None, dict(zip(names, np.abs(self.x), strict=False)))]
 
 
 def run(file: Path, grouping: tasks.Grouping) -> tuple[float, float, int]:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from snpexp.snp.crossval import FULL, Fold, Method
 
 import snpexp
 from benchmarks.baseline import scipy_path
@@ -14,7 +15,6 @@ from benchmarks.timing import PAPER_DENSITIES, timed
 from snpexp import losses
 from snpexp.densities import MARRON_WAND, Density
 from snpexp.snp import crossval
-from snpexp.snp.crossval import FULL, Fold, Method
 
 Generator = np.random.Generator
 CLOSE = 0.5  # in log-likelihood; one more degree costs about 3 under BIC

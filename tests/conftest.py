@@ -37,3 +37,18 @@ def command(tmp_path, monkeypatch, capsys):
         return subprocess.CompletedProcess(arguments, stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    """Each (cell, replicate, piece) that the `client` computes."""
+    from snpexp.study.sample import Sample
+
+    def recording(self, piece):
+        if self.cell.density:  # and not the driver's trial of the kernels
+            done.append((self.cell, self.replicate, piece))
+        return compute(self, piece)
+
+    done, compute = [], Sample.compute
+    monkeypatch.setattr(Sample, "compute", recording)
+    return done

@@ -12,7 +12,7 @@ import numpy as np
 import xarray as xr
 
 from snpexp.errors import InputError, unknown
-from snpexp.study.schema import SAMPLE_DIMS, Status
+from snpexp.store.schema import SAMPLE_DIMS, Status
 
 Labelled = TypeVar("Labelled", xr.DataArray, xr.Dataset)
 

@@ -8,7 +8,7 @@ import xarray as xr
 from snpexp.analysis.datasets import pick
 from snpexp.analysis.results import Family, Results
 from snpexp.analysis.samples import choices, sample_losses
-from snpexp.study.schema import Status
+from snpexp.store.schema import Status
 
 NO_PARAMETERS = "it needs a count of parameters, which the family does not give"
 NO_LEAVE_ONE_OUT = "it needs leave-one-out fits, which are off, or too costly for the family"

@@ -10,7 +10,7 @@ import xarray as xr
 from snpexp.analysis import datasets, names
 from snpexp.analysis.datasets import Labelled
 from snpexp.errors import InputError, unknown
-from snpexp.study.schema import SAMPLE_DIMS, SNP, Status
+from snpexp.store.schema import SAMPLE_DIMS, SNP, Status
 
 KNOWN_LOSSES = ("mse", "l1", "hellinger", "kl")  # recognised even where attributes are lost
 

@@ -22,7 +22,7 @@ from snpexp.analysis.samples import (
     sample_losses,
     stack,
 )
-from snpexp.study.schema import Status
+from snpexp.store.schema import Status
 
 
 def counts(cube: Cube) -> xr.Dataset:

@@ -99,9 +99,9 @@ def report(
 
 def _open(store: Path, estimators: str | None, names: list[str] | None) -> "Results":
     from snpexp.analysis.results import Results
-    from snpexp.store import open_results
+    from snpexp.store import open_all
 
-    results = Results.of(open_results(store))
+    results = Results.of(open_all(store))
     chosen = None if estimators is None else _split(estimators, results.estimators)
     return Results.of(results, chosen, dict(_naming(pair, results.labels) for pair in names or []))
 

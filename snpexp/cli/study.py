@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
-    from snpexp.store.reader import Failure
+    from snpexp.execution.replay import Comparison
+    from snpexp.store.messages import Failure
 
 MOST_MESSAGES = 20
 
@@ -32,7 +33,7 @@ StoreArgument = Annotated[Path, typer.Argument(metavar="STORE", help="The store 
 RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Try the failed cells again.")]
 Recompute = Annotated[
     list[str] | None,
-    typer.Option(metavar="LABEL", help="Erase this baseline or density, and compute it afresh."),
+    typer.Option(metavar="LABEL", help="Erase this density, estimator, rule or loss, and redo it."),
 ]
 
 
@@ -58,22 +59,22 @@ def run(
     """Compute whatever the store lacks."""
     from snpexp.analysis import headline
     from snpexp.execution import driver
-    from snpexp.store import open_results
+    from snpexp.store.reader import cubes
     from snpexp.study.experiment import read_study
 
     path = driver.store_path(file, store)
     try:
         launch = driver.launcher(workers, None, scheduler, cluster)
         study = read_study(file)
-        ledger = driver.complete(study, path, launch, tasks.value, retry_failed, recompute or ())
+        audit = driver.complete(study, path, launch, tasks.value, retry_failed, recompute or ())
     except KeyboardInterrupt:
         typer.echo("Interrupted. The same command resumes the study.", err=True)
         raise typer.Exit(130) from None
     except OSError as error:
         raise OSError(f"{error}. The same command resumes from what {path} holds.") from None
-    print(headline(open_results(path)))
+    print(headline(cubes(audit)))
     print(f"\nThe cube is in {path}.")
-    if faults := ledger.faults():
+    if faults := audit.ledger.faults():
         advice = "`snpexp status` shows why, and --retry-failed tries again."
         typer.echo(f"Samples with a failure: {faults:,}. {advice}", err=True)
         raise typer.Exit(1)
@@ -88,15 +89,20 @@ def plan(file: File, store: StoreOption = None) -> None:
     from snpexp.execution.driver import store_path
     from snpexp.study.experiment import read_study
 
-    found = planning.plan(read_study(file), store_path(file, store))
-    rows = [
-        (*cell[:2], cell.max_K if fits else "", samples, fits, others, f"{seconds / 3600:.3g}")
-        for cell, samples, fits, others, seconds in found.cells
-    ]
-    _table(("density", "n", "max K", "samples", "SNP fits", "baseline fits", "core-hours"), rows)
-    samples, fits, others, seconds = map(sum, list(zip(*found.cells, strict=True))[1:])
+    study = read_study(file)
+    found = planning.plan(study, store_path(file, store))
+    columns = {"SNP" if label == "snp" else label: [label] for label in study.families}
+    columns["baseline"] = list(study.baselines)
+    rows: list[list[Any]] = []
+    for cell, samples, fits, seconds in found.cells:
+        counts = [sum(fits[label] for label in labels) for labels in columns.values()]
+        rows.append([*cell, samples, *counts, seconds])
+    header = "density", "n", "samples", *(f"{name} fits" for name in columns), "core-hours"
+    _table(header, [[*row[:-1], f"{row[-1] / 3600:.3g}"] for row in rows])
+    *counts, seconds = (sum(column) for column in list(zip(*rows, strict=True))[2:])
     wall = timedelta(seconds=round(seconds / CPU_COUNT))
-    print(f"\nTo compute:  {samples:,} samples, {fits:,} SNP fits, {others:,} baseline fits")
+    totals = (f"{count:,} {name}" for count, name in zip(counts, header[2:], strict=False))
+    print(f"\nTo compute:  {', '.join(totals)}")
     print(f"Time:        {seconds / 3600:.3g} core-hours, or {wall} on the {CPU_COUNT} cores here")
     print(f"Memory:      {found.worker_bytes / 1e6:,.0f} MB for each worker")
     print(f"Store:       {found.store_bytes / 1e6:,.1f} MB when complete")
@@ -106,21 +112,19 @@ def plan(file: File, store: StoreOption = None) -> None:
 def status(store: StoreArgument) -> None:
     """Count the done, pending and failed samples, and show why any failed."""
     from snpexp.store import failures, parts
+    from snpexp.store.audit import Audit
     from snpexp.store.layout import Layout
-    from snpexp.store.ledger import Ledger
 
-    ledger = Ledger(Layout(store))
-    rows = [(*ledger.cell(*cell)[:2], *ledger.counts(*cell)) for cell in ledger.cells()]
+    audit = Audit(Layout.read(store))
+    rows = [(*cell, *audit.ledger.counts(cell)) for cell in audit.ledger.runs]
     _table(("density", "n", "done", "pending", "failed"), [row for row in rows if any(row[2:])])
     done, pending, failed = map(sum, list(zip(*rows, strict=True))[2:])
     print(f"\n{done:,} done, {pending:,} pending, {failed:,} failed")
-    if ledger.damaged:
-        print(
-            f"{len(ledger.damaged)} chunks are damaged or missing; their samples count as pending."
-        )
-    if waiting := parts.waiting_parts(store, ledger.manifest):
+    if audit.damaged:
+        print(f"{audit.damaged} blocks of results are damaged or missing, and count as pending.")
+    if waiting := parts.waiting_parts(store, audit.layout.manifest):
         print(f"{len(waiting)} parts of an array job hold results that are not yet collected.")
-    _print_failures(failures(ledger))
+    _print_failures(failures(audit))
 
 
 def _print_failures(failures: "list[Failure]") -> None:
@@ -147,7 +151,13 @@ def replay(
     density: Annotated[str, typer.Option(metavar="D", help="The density's label.")],
     n: Annotated[int, typer.Option("--n", metavar="N", help="The sample size.")],
     replicate: Annotated[int, typer.Option(metavar="R", help="The replicate, from 0.")],
-    K: Annotated[int | None, typer.Option("--K", metavar="K", help="Only this degree.")] = None,
+    family: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="Only this family or baseline.")
+    ] = None,
+    index: Annotated[
+        float | None,
+        typer.Option("--index", "--K", metavar="K", help="Only this index, by default of SNP."),
+    ] = None,
     fold: Annotated[
         int | None, typer.Option(metavar="J", help="Only this held-out block, from 0.")
     ] = None,
@@ -158,20 +168,38 @@ def replay(
     """Recompute one cell here, and compare it with the stored one."""
     from snpexp.execution import replay as replaying
 
-    comparisons = replaying.replay(store, density, n, replicate, K, fold, experiment)
-    for found in comparisons:
-        stored, now = found.stored_status.name.lower(), found.outcome.status.name.lower()
-        print(f"{found.estimator}: {stored} in the store, {now} here")
-        rows = [
-            (f"  {name}", *map(_brief, pair), f"{found.difference(name):.1g}")
-            for name, pair in found.values.items()
-        ]
-        _table(("  variable", "stored", "recomputed", "relative difference"), rows)
-        print(indent(found.outcome.message, "    "))
+    comparisons, left_out = replaying.replay(
+        store, density, n, replicate, family, index, fold, experiment
+    )
+    for estimator in dict.fromkeys(found.measurement.estimator for found in comparisons):
+        _print_replay([found for found in comparisons if found.measurement.estimator == estimator])
+    for label, reason in left_out.items():
+        print(f"Not replayed: {label}, since {reason}.")
     if not all(found.agrees for found in comparisons):
         print("The replay differs from the store.")
         raise typer.Exit(1)
-    print(f"The replay matches the store, to a relative {replaying.TOLERANCE:g}.")
+    what = "The rest" if left_out else "The replay"
+    print(f"{what} matches the store, to a relative {replaying.TOLERANCE:g}.")
+
+
+def _print_replay(comparisons: "list[Comparison]") -> None:
+    """The comparisons of one estimator, whose fits come first."""
+    first, rows = comparisons[0], []
+    several_shares = len({found.measurement.share for found in comparisons} - {0}) > 1
+    stored, now = first.stored_status.name.lower(), first.status.name.lower()
+    print(f"{first.measurement.estimator or 'sample'}: {stored} in the store, {now} here")
+    for found in comparisons:
+        _, kind, label, share = found.measurement
+        suffix = f", holdout {share}" if share and several_shares else ""
+        for name, pair in found.values.items():
+            title = f"choice of {label}" if kind == "rule" else name
+            rows.append((f"  {title}{suffix}", *map(_brief, pair), f"{found.difference(name):.1g}"))
+        if found.status != found.stored_status:
+            states = (status.name.lower() for status in (found.stored_status, found.status))
+            rows.append((f"  {label or kind}{suffix}", *states, ""))
+    if rows:
+        _table(("  variable", "stored", "recomputed", "relative difference"), rows)
+    print(indent("".join(dict.fromkeys(found.message for found in comparisons)), "    "))
 
 
 def _brief(values: Any) -> str:

@@ -4,6 +4,8 @@ import os
 import tempfile
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
@@ -17,18 +19,26 @@ from snpexp.execution.batch.settings import read_cluster_file
 from snpexp.execution.batch.workers import job_cluster
 from snpexp.execution.clusters import Cluster, existing_cluster, local_cluster
 from snpexp.execution.loop import deferred_interrupts, execute
+from snpexp.execution.pending import PendingBatch, pending_batches
 from snpexp.execution.progress import note
-from snpexp.execution.tasks import Grouping, Lot, lots
-from snpexp.store import failures, open_results, parts
+from snpexp.execution.tasks import Grouping
+from snpexp.store import failures, parts
+from snpexp.store.audit import Audit
+from snpexp.store.block import Results
 from snpexp.store.ledger import Ledger
-from snpexp.store.writer import Writer, admit, writing
+from snpexp.store.manifest import Cell
+from snpexp.store.reader import cubes
+from snpexp.store.schema import FAULTS, SNP
+from snpexp.store.writer import Writer, writing
+from snpexp.study.admission import admit, check_labels, manifest_of
+from snpexp.study.choices import catch_up, choices
 from snpexp.study.design import Study, Truth
 from snpexp.study.experiment import Experiment, read_study
-from snpexp.study.manifest import Cell, Manifest
-from snpexp.study.sample import Results, Sample, pieces
-from snpexp.study.schema import FAULTS
+from snpexp.study.pieces import pieces
+from snpexp.study.sample import Sample
 
 MOST_WORKERS = 1024  # on one machine
+TINY_SAMPLE = 40  # points, on which every estimator is quick
 LOADED_BYTES = 1 << 28  # `run` returns a cube up to this size in memory, safe from later runs
 
 Launcher = Callable[[Path], AbstractContextManager[Cluster]]  # from the store
@@ -54,7 +64,7 @@ def run(
     ----------
     experiment
         An experiment file, or a mapping with its keys, which may also come as ``keys``.
-        From Python, densities and baselines may be the objects themselves.
+        From Python, each entry may be the object itself in place of its name.
     store
         By default ``results/NAME.zarr`` for a file ``NAME.toml``. With neither, nothing is kept.
     workers, client, scheduler, cluster
@@ -65,7 +75,11 @@ def run(
     retry_failed
         Try the failed cells again.
     recompute
-        Labels of densities or baselines whose results are to be erased and computed afresh.
+        Labels of densities, estimators, rules or losses to erase and compute afresh.
+
+    Examples
+    --------
+    >>> cube = snpexp.run(densities=["trimodal"], n=[400], replicates=20, store="study.zarr")
     """
     if tasks not in get_args(Grouping):
         raise unknown("tasks", tasks, get_args(Grouping))
@@ -75,12 +89,12 @@ def run(
     kept = store is not None or isinstance(experiment, str | os.PathLike)
     with nullcontext() if kept else tempfile.TemporaryDirectory() as scratch:
         path = store_path(experiment, Path(scratch, "cube.zarr") if scratch else store)
-        ledger = complete(study, path, launch, tasks, retry_failed, recompute)
-        if faults := ledger.faults():
-            first = next(failure for failure in failures(ledger) if failure.status in FAULTS)
+        audit = complete(study, path, launch, tasks, retry_failed, recompute)
+        if faults := audit.ledger.faults():
+            first = next(failure for failure in failures(audit) if failure.status in FAULTS)
             note(f"Samples with a failure: {faults:,}. In the first, {first.estimator} said:")
             note(first.message)
-        cube = open_results(path)
+        cube = cubes(audit)[SNP]
         # On threads, since the workers of a default Dask client may not see the store.
         return cube if kept and cube.nbytes > LOADED_BYTES else cube.load(scheduler="threads")
 
@@ -114,16 +128,20 @@ def prepared(
     study: Study, path: Path, retry_failed: bool = False, recompute: Collection[str] = ()
 ) -> Iterator[Writer]:
     """The store, locked, checked, and grown to hold ``study``."""
-    for label in set(recompute) - {*study.truths, *study.baselines}:
-        raise unknown("density or baseline", label, [*study.truths, *study.baselines])
-    with writing(path, Manifest.of(study)) as writer:
+    check_labels(recompute, manifest := manifest_of(study))
+    with writing(path, manifest) as writer:
         refuse_if_queued(path)
-        manifest = admit(writer.ledger, study, recompute)
         parts.collect(writer)
-        writer.reshape(manifest, recompute, retry_failed)
-        if writer.repaired:
-            note(f"{path}: {writer.repaired} chunks were damaged or missing; recomputing them")
+        ledger = admit(writer.audit, study, recompute, retry_failed)
+        _repair(writer, ledger)
+        catch_up(study, writer)
         yield writer
+
+
+def _repair(writer: Writer, ledger: Ledger) -> None:
+    if damaged := writer.audit.damaged:
+        note(f"{writer.path}: {damaged} blocks of results were damaged or missing; redoing them")
+    writer.reshape(ledger)
 
 
 def complete(
@@ -133,35 +151,48 @@ def complete(
     grouping: Grouping,
     retry_failed: bool = False,
     recompute: Collection[str] = (),
-) -> Ledger:
+) -> Audit:
+    """Compute whatever the store lacks of ``study``, and return what it then holds."""
     with prepared(study, path, retry_failed, recompute) as writer:
-        if not lots(writer.ledger):
-            note(f"{path} has everything already")
         # More than one pass only if chunks are damaged while the run is under way.
-        while todo := lots(writer.ledger):
-            compute(study, todo, launch(path), grouping, writer.write)
-    return writer.ledger
+        while todo := pending_batches(writer.ledger, writer.layout):
+            save = partial(writer.write, sequel=partial(choices, study))
+            compute(study, todo, launch(path), grouping, save)
+            if writer.check().damaged:
+                _repair(writer, writer.ledger)
+                catch_up(study, writer)
+        if not writer.results_written:
+            note(f"{path} has everything already")
+        writer.settle()
+        return writer.audit if writer.audit.layout is writer.layout else writer.check()
 
 
 def compute(
     study: Study,
-    todo: list[Lot],
+    todo: list[PendingBatch],
     launched: AbstractContextManager[Cluster],
     grouping: Grouping,
     save: Callable[[list[Results]], None],
 ) -> None:
-    compile_kernels(study, {name for lot in todo for name in lot.estimators})
+    compile_kernels(study, todo)
     with deferred_interrupts() as interrupted, launched as cluster:
         execute(study, todo, cluster, grouping, save, interrupted)
 
 
-def compile_kernels(study: Study, estimators: Collection[str]) -> None:
-    """Run the built-in estimators on a tiny sample, so that workers find Numba's cache filled."""
+def compile_kernels(study: Study, todo: list[PendingBatch]) -> None:
+    """Try the built-in work on a tiny sample, so that workers find Numba's cache filled."""
     normal = density("gaussian")
-    truths = {"": Truth("", normal.name, normal.parameters)}
-    tiny = Study(0, truths, [40], 1, study.baselines, study.method, 2)
-    sample = Sample(tiny, Cell("", 40, 2), 0)
-    for name in estimators:
-        if name not in study.baselines or not study.baselines[name].code:
-            for piece in pieces(tiny, sample.cell, name)[:2]:
-                sample.compute(piece)
+    built_in_losses = tuple(label for label, loss in study.losses.items() if not loss.own)
+    tiny = replace(study, truths={"": Truth("", normal.name, normal.parameters)})
+    sample = Sample(tiny, Cell("", TINY_SAMPLE), 0)
+    work = {
+        (piece.estimator, piece.fold.kind): piece
+        for needs in {batch.needs for batch in todo}
+        for piece in pieces(study, TINY_SAMPLE, needs)
+        if not study.estimators[piece.estimator].own
+    }
+    for piece in work.values():
+        estimator = study.estimators[piece.estimator]
+        simplest = estimator.indices(TINY_SAMPLE, max(study.shares, default=0.1))[:3]
+        losses = built_in_losses if piece.losses else ()
+        sample.compute(piece._replace(indices=tuple(simplest), losses=losses, known=False))

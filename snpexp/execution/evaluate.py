@@ -18,8 +18,10 @@ from numba.core import event
 from threadpoolctl import ThreadpoolController
 
 from snpexp.execution.marker import BETWEEN_FITS, Marker, Step
-from snpexp.execution.tasks import Report, kind, stack
+from snpexp.execution.tasks import Report
+from snpexp.study.assembly import stack
 from snpexp.study.design import Study
+from snpexp.study.pieces import kind
 
 # Drawing gets this many seconds on top of the timeout, since a density may first build its tables.
 DRAWING_ALLOWANCE = 60

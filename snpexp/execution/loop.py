@@ -8,11 +8,12 @@ from contextlib import contextmanager
 
 from snpexp.execution.clusters import Cluster
 from snpexp.execution.inflight import InFlightTasks
+from snpexp.execution.pending import PendingBatch
 from snpexp.execution.processes import POOL
 from snpexp.execution.progress import Progress
-from snpexp.execution.tasks import Graph, Grouping, Lot
+from snpexp.execution.tasks import Graph, Grouping
+from snpexp.store.block import Results
 from snpexp.study.design import Study
-from snpexp.study.sample import Results
 
 TASKS_PER_WORKER = 3  # one running, one waiting beside it, and one on its way
 # Results are saved at least this often, and sooner while that takes under a 40th of the time.
@@ -42,7 +43,7 @@ def deferred_interrupts() -> Iterator[threading.Event]:
 
 def execute(
     study: Study,
-    todo: list[Lot],
+    todo: list[PendingBatch],
     cluster: Cluster,
     grouping: Grouping,
     save: Callable[[list[Results]], None],

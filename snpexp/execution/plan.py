@@ -1,10 +1,11 @@
 """What a study will cost, from a short pilot in this process."""
 
+import math
 import resource
 import sys
 import time
 from collections import Counter
-from itertools import count
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,28 +13,30 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from snpexp.execution.driver import compile_kernels
-from snpexp.execution.tasks import kind
-from snpexp.snp.crossval import blocks
-from snpexp.store.layout import Layout, declared
+from snpexp.execution.pending import PendingBatch, whole_batches
+from snpexp.store import schema
+from snpexp.store.audit import Audit
+from snpexp.store.layout import Layout, vacant
 from snpexp.store.ledger import Ledger
-from snpexp.store.writer import admit, vacant
+from snpexp.store.manifest import Cell
+from snpexp.store.slots import Slots
+from snpexp.study.admission import admit, manifest_of
 from snpexp.study.design import Study
-from snpexp.study.manifest import Cell, Manifest
-from snpexp.study.sample import Sample, pieces
-from snpexp.study.schema import SNP, VARIABLES, Status
+from snpexp.study.pieces import Piece, kind, pieces
+from snpexp.study.sample import Sample
 
-PILOT_SECONDS = 6.0  # in all, unless one fit in each cell takes longer
+PILOT_SECONDS = 6.0  # in all, unless one fit of each kind in each cell takes longer
 FILE_BYTES = 1000  # of a chunk, beside its numbers
-COMPRESSED = 0.95  # zstd finds little to save in computed floats
+STAMP_BYTES = 4
+COMPRESSED = 0.9  # zstd finds little to save in computed floats
 
 
 class CellPlan(NamedTuple):
-    """What one cell still lacks."""
+    """What one cell still lacks. ``fits`` counts them by estimator."""
 
     cell: Cell
     samples: int
-    snp_fits: int
-    baseline_fits: int
+    fits: Counter[str]
     seconds: float
 
 
@@ -45,71 +48,64 @@ class Plan(NamedTuple):
 
 def plan(study: Study, store: Path) -> Plan:
     """The work that ``store`` lacks of ``study``: all of it, if there is no such store."""
-    ledger = None if vacant(store) else Ledger(Layout(store))
-    manifest = admit(ledger, study) if ledger else Manifest.of(study)
-    compile_kernels(study, study.estimators)
-    cells = [Cell(label, n, manifest.max_K(label, n)) for label in study.truths for n in study.n]
+    layout = None if vacant(store) else Layout.read(store)
+    ledger = admit(Audit(layout), study) if layout else Ledger.empty(Slots(manifest_of(study)))
+    batches = whole_batches(ledger, layout)
+    compile_kernels(study, batches)
     plans = []
-    for cell in cells:
-        lacking = {name: _lacking(study, cell, name, ledger) for name in study.estimators}
-        samples = max(lacking.values())
-        with threadpool_limits(1):
-            seconds = _pilot(study, cell, lacking, PILOT_SECONDS / len(cells)) if samples else 0
-        snp = lacking.pop(SNP, 0)
-        fits = snp and snp * len(pieces(study, cell, SNP)) * (cell.max_K + 1)
-        plans.append(CellPlan(cell, samples, fits, sum(lacking.values()), seconds))
+    for cell in (Cell(label, n) for label in study.truths for n in study.n):
+        samples, fits, seconds = 0, Counter[str](), 0.0
+        for batch in (batch for batch in batches if batch.cell == cell):
+            work = pieces(study, cell.n, batch.needs)
+            samples += batch.replicates.size
+            for piece in work:
+                if not (piece.known and study.estimators[piece.estimator].family.can_rebuild):
+                    fits[piece.estimator] += piece.fits * batch.replicates.size
+            with threadpool_limits(1):
+                each = _pilot(study, batch, work, PILOT_SECONDS / len(batches))
+            seconds += each * batch.replicates.size
+        plans.append(CellPlan(cell, samples, fits, seconds))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return Plan(plans, peak * (1 if sys.platform == "darwin" else 1024), _store_bytes(manifest))
+    return Plan(plans, peak * (1 if sys.platform == "darwin" else 1024), _store_bytes(ledger.slots))
 
 
-def _lacking(study: Study, cell: Cell, estimator: str, ledger: Ledger | None) -> int:
-    """How many of a cell's samples ``estimator`` has yet to do."""
-    if not ledger or estimator not in ledger.estimators:
-        return study.replicates
-    held = ledger.manifest
-    if cell.density not in held.densities or cell.n not in held.n:
-        return study.replicates
-    if estimator == SNP and held.max_K(cell.density, cell.n) < cell.max_K:
-        return study.replicates
-    d, i = ledger.position(cell.density, cell.n)
-    codes = ledger.codes[d, i, : study.replicates, held.estimators.index(estimator)]
-    return study.replicates - int((codes != Status.PENDING).sum())
-
-
-def _pilot(study: Study, cell: Cell, lacking: dict[str, int], budget: float) -> float:
-    """Seconds for all that a cell lacks, from one piece of each kind on a few of its samples."""
-    work = [piece for name in lacking if lacking[name] for piece in pieces(study, cell, name)]
+def _pilot(study: Study, batch: PendingBatch, work: list[Piece], budget: float) -> float:
+    """Seconds for one sample of a batch, from one piece of each kind on a few of them."""
     alike = Counter(map(kind, work))
     examples = {kind(piece): piece for piece in work}
     estimates, deadline = [], time.perf_counter() + budget
-    for replicate in count():
-        sample = Sample(study, cell, replicate)
+    # The first sample fills the caches. So that it can be left out, a lone one is timed twice.
+    for replicate in map(int, chain(batch.replicates, batch.replicates[:1])):
+        stored = batch.stored_fits(study, work, [replicate]).get(replicate, {})
+        sample = Sample(study, batch.cell, replicate, stored)
         start = time.perf_counter()
         sample.drawn  # noqa: B018
-        seconds = (time.perf_counter() - start) * max(lacking.values())
+        seconds = time.perf_counter() - start
         for name, piece in examples.items():
             start = time.perf_counter()
             sample.compute(piece)
-            seconds += (time.perf_counter() - start) * alike[name] * lacking[piece.estimator]
+            seconds += (time.perf_counter() - start) * alike[name]
         estimates.append(seconds)
-        if time.perf_counter() > deadline or replicate >= study.replicates:
+        if time.perf_counter() > deadline:
             break
-    return float(np.mean(estimates[1:] or estimates))  # the first fills the caches
+    return float(np.mean(estimates[1:] or estimates))
 
 
-def _store_bytes(manifest: Manifest) -> int:
+def _store_bytes(slots: Slots) -> int:
+    manifest, variables = slots.manifest, schema.variables(slots.manifest)
     total = 0.0
-    for density in manifest.densities:
-        for n in manifest.n:
-            degrees = manifest.max_K(density, n) + 1
-            sizes = {
-                "K": degrees,
-                "coefficient": (degrees + 1) / 2,
-                "fold": len(blocks(n, manifest.snp["holdout"])) if manifest.snp else 0,
-                "rule": len(manifest.rules),
-                "baseline": len(manifest.baselines),
-            }
-            for variable in declared(manifest, VARIABLES).values():
-                numbers = manifest.replicates * np.prod([sizes[dim] for dim in variable.dims])
-                total += FILE_BYTES + numbers * 8 * COMPRESSED * (variable.dtype == "float64")
+    for cell in manifest.cells():
+        each_sample = 0.0
+        for measurement, place in slots.places.items():
+            count = len(slots[cell].indices(measurement))
+            for path, _ in place.columns.values():
+                # A vector such as theta grows along the index, and so fills half of its axis.
+                sizes = {
+                    "fold": round(1 / (measurement.share or 1)),
+                    "coefficient": (count + 1) / 2,
+                }
+                numbers = count * math.prod(sizes.get(dim, 1) for dim in variables[path].dims)
+                each_sample += numbers * 8 * COMPRESSED * (variables[path].dtype == "float64")
+            each_sample += count * STAMP_BYTES
+        total += FILE_BYTES * len(variables) + manifest.replicates * each_sample
     return round(total)

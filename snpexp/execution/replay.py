@@ -1,51 +1,58 @@
 """Computing one stored sample again, in this process, and comparing the two."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-import xarray as xr
 from threadpoolctl import threadpool_limits
 
-from snpexp import kernel
-from snpexp.errors import InputError, whole_number
-from snpexp.execution.progress import note
-from snpexp.snp.crossval import Fold, Method, blocks
-from snpexp.store import open_results
-from snpexp.study.design import Baseline, Study
-from snpexp.study.experiment import read_study
-from snpexp.study.manifest import Cell, Manifest
-from snpexp.study.sample import Outcome, Piece, Sample, pieces
-from snpexp.study.schema import SNP, VARIABLES, Status, owns
-from snpexp.study.settings import located
-from snpexp.study.stored import manifest_of, stored_row, stored_truth
+from snpexp.errors import InputError, unknown, whole_number
+from snpexp.selection.folds import block_folds
+from snpexp.store.block import Block, Results, blocks_of
+from snpexp.store.layout import Layout
+from snpexp.store.manifest import Cell
+from snpexp.store.schema import SNP, Status
+from snpexp.store.slots import SAMPLE, Measurement
+from snpexp.study.assembly import stack
+from snpexp.study.choices import choices_in
+from snpexp.study.design import Study
+from snpexp.study.experiment import Experiment
+from snpexp.study.pieces import Needs, Piece, pieces
+from snpexp.study.repeat import repeatable_study
+from snpexp.study.sample import Sample
 
 TOLERANCE = 1e-6  # of a variable's largest value: another processor rounds differently
+NEWER_CURVES = ("cv_loglik", "fold_loglik")  # than format 1
 
 
 class Comparison(NamedTuple):
-    """One estimator's replay. ``values`` has each variable as (stored, recomputed)."""
+    """One measurement's replay. ``values`` has each variable as (stored, recomputed)."""
 
-    estimator: str
+    measurement: Measurement
     stored_status: Status
-    outcome: Outcome
+    status: Status
     values: dict[str, tuple[np.ndarray, np.ndarray]]
+    message: str = ""
 
     def difference(self, name: str) -> float:
-        """The largest difference in a variable, as a share of its largest value."""
-        stored, new = self.values[name]
-        unequal = ~((stored == new) | (np.isnan(stored) & np.isnan(new)))
-        if not unequal.any():
-            return 0.0
-        if not np.isfinite([stored[unequal], new[unequal]]).all():
-            return np.inf
-        scale = np.abs(np.nan_to_num([stored, new], posinf=0, neginf=0)).max()
-        return float(np.abs(stored[unequal] - new[unequal]).max() / scale)
+        return relative_difference(*self.values[name])
 
     @property
     def agrees(self) -> bool:
         close = all(self.difference(name) <= TOLERANCE for name in self.values)
-        return close and self.stored_status == self.outcome.status
+        return close and self.stored_status == self.status
+
+
+def relative_difference(stored: np.ndarray, new: np.ndarray) -> float:
+    """The largest difference between two arrays, as a share of their largest finite value."""
+    unequal = ~((stored == new) | (np.isnan(stored) & np.isnan(new)))
+    if not unequal.any():
+        return 0.0
+    if not np.isfinite([stored[unequal], new[unequal]]).all():
+        return np.inf
+    scale = np.abs(np.nan_to_num([stored, new], posinf=0, neginf=0)).max()
+    return float(np.abs(stored[unequal] - new[unequal]).max() / scale)
 
 
 def replay(
@@ -53,79 +60,149 @@ def replay(
     density: str,
     n: int,
     replicate: int,
-    K: int | None = None,
+    family: str | None = None,
+    index: float | None = None,
     fold: int | None = None,
-    experiment: Path | None = None,
-) -> list[Comparison]:
-    """Compare each estimator on a sample, or only SNP at degree ``K`` or in block ``fold``.
+    experiment: Experiment | None = None,
+) -> tuple[list[Comparison], dict[str, str]]:
+    """Compare all that is stored for a sample, or only one ``family``, ``index`` or ``fold``.
 
-    Users' own code is run only if it comes from ``experiment``.
+    Users' own code is run only if it comes from ``experiment``. Also returns, by label, why any
+    estimator, rule or loss was left out.
     """
-    cube = open_results(store)
-    row = stored_row(cube, density, n, replicate).compute()
-    if np.isnan(row.fingerprint) and row.status == Status.PENDING:
-        raise InputError(f"{store} has nothing to compare with: that sample is still pending")
-    manifest = manifest_of(cube)
-    study = _study(cube, density, store, experiment)
-    cell = Cell(density, n, manifest.max_K(density, n))
-    estimators = [SNP] * (cell.max_K >= 0)
-    if K is None and fold is None:
-        estimators += list(study.baselines)
-        if left_out := ", ".join(sorted(manifest.baselines.keys() - study.baselines.keys())):
-            advice = f"to replay {left_out}, name the experiment file with --experiment"
-            if not estimators:
-                raise InputError(advice)
-            note(f"A store never runs own code: {advice}.")
-    elif not estimators:
-        raise InputError(f"{store} has no SNP fits for {density}, n = {n}")
-    if K is not None:
-        cell = cell._replace(max_K=whole_number("K", K, 0, cell.max_K))
-    sample = Sample(study, cell, replicate)
+    block = _block(Layout.read(store), Cell(density, n), replicate)
+    study, left_out = repeatable_study(block.layout, [density], experiment)
+    if family is None and (index is not None or fold is not None):
+        family = SNP
+    if family is not None and family not in study.estimators:
+        if family in left_out:
+            raise InputError(f"cannot replay {family}: {left_out[family]}")
+        raise unknown("estimator", family, block.layout.manifest.estimators)
+    needs = stored_needs(study, block, replicate, family)
+    if not needs:
+        reasons = "; ".join(f"{label}: {reason}" for label, reason in left_out.items())
+        raise InputError(f"{store} has nothing to compare with: {reasons or 'it is still pending'}")
+    if index is not None:
+        needs = _at_index(needs, index)
+    sample = Sample(study, block.cell, replicate)
     with threadpool_limits(1):
-        return [_compare(sample, estimator, row, K, fold) for estimator in estimators]
+        if fold is not None:
+            return list(_compare_fold(sample, block, needs, fold)), {}
+        comparisons = compare(sample, block, needs, with_rules=index is None)
+    return comparisons, {} if family else left_out
 
 
-def _study(cube: xr.Dataset, density: str, store: Path, experiment: Path | None) -> Study:
-    held = manifest_of(cube)
-    baselines = {
-        label: Baseline(label, baseline["settings"])
-        for label, baseline in held.baselines.items()
-        if label in kernel.BASELINES
-    }
-    if experiment:
-        own = read_study(experiment)
-        with located(store):
-            held.grown(Manifest.of(own))  # refuses code that has been edited since
-        baselines |= {k: v for k, v in own.baselines.items() if k in held.baselines}
-    truth = stored_truth(cube, density, experiment)
-    method = Method(**held.snp) if held.snp else None
-    return Study(held.seed, {density: truth}, held.n, held.replicates, baselines, method, 0)
+def _block(layout: Layout, cell: Cell, replicate: int) -> Block:
+    manifest = layout.manifest
+    if cell.density not in manifest.densities:
+        raise unknown("density", cell.density, manifest.densities)
+    if cell.n not in manifest.n:
+        raise InputError(f"the cube has no n = {cell.n}; it has {manifest.n}")
+    whole_number("replicate", replicate, 0, manifest.replicates - 1)
+    return next(blocks_of(layout, cell, np.array([replicate])))
 
 
-def _compare(
-    sample: Sample, estimator: str, row: xr.Dataset, K: int | None, fold: int | None
-) -> Comparison:
-    if fold is None:
-        work = pieces(sample.study, sample.cell, estimator)
-        outcome = sample.assemble({piece: sample.compute(piece) for piece in work})
-    else:
-        assert sample.study.method
-        whole_number("fold", fold, 0, len(blocks(sample.cell.n, sample.study.method.holdout)) - 1)
-        outcome = sample.compute(Piece(SNP, Fold("block", fold), range(sample.cell.max_K + 1)))
-        renamed = {"m1": "fold_m1", "m2": "fold_m2"}
-        outcome = outcome._replace(values={renamed.get(k, k): v for k, v in outcome.values.items()})
-        row = row.isel(fold=fold)
-    row = row if estimator == SNP else row.sel(baseline=estimator)
-    # A rule's choice needs the whole curve.
-    computed = outcome.values.keys() - ({"selected_K"} if K is not None else set())
+def stored_needs(study: Study, block: Block, replicate: int, only: str | None = None) -> Needs:
+    """The fits, folds and losses that the store has for a sample, as far as ``study`` has them."""
+    codes, needs = block.claimed()[replicate - block.first], []
+    for measurement, place in block.layout.slots.places.items():
+        estimator, kind, label, _ = measurement
+        wanted = estimator in study.estimators and only in (None, estimator)
+        if wanted and kind != "rule" and (kind != "loss" or label in study.losses):
+            indices = tuple(np.array(place.indices, object)[codes[place.slots] > 0])
+            needs += [(measurement, indices)] if indices else []
+    return tuple(needs)
+
+
+def _at_index(needs: Needs, index: float) -> Needs:
+    narrowed = tuple((m, (known[known.index(index)],)) for m, known in needs if index in known)
+    if not narrowed:
+        raise InputError(f"that sample has no fit at {index:g}; it has {list(needs[0][1])}")
+    return narrowed
+
+
+def compare(sample: Sample, stored: Block, needs: Needs, with_rules: bool) -> list[Comparison]:
+    """Compute ``needs`` again, and the rules' choices from them."""
+    work = pieces(sample.study, sample.cell.n, needs)
+    batch = stack([(sample, {piece: sample.compute(piece) for piece in work})])
+    row, slots = sample.replicate - stored.first, stored.layout.slots
+    asked = dict(needs) | {SAMPLE: slots.places[SAMPLE].indices}
+    if with_rules:
+        chosen = _choices(sample, stored, batch)
+        asked |= {results.measurement: results.indices for results in chosen}
+        batch += chosen
+    comparisons = []
+    for results in (results for results in batch if results.measurement in asked):
+        place = slots.places[results.measurement]
+        shared = [k for k in results.indices if k in asked[results.measurement]]
+        old_at = [place.indices.index(k) for k in shared]
+        new_at = [results.indices.index(k) for k in shared]
+        values = {}
+        for name, column in stored.values(results.measurement).items():
+            if name in results.values:
+                values[name] = _aligned(column[row, old_at], results.values[name][0, new_at])
+        status = stored.claimed()[row, place.slots][old_at].max()
+        statuses = Status(status), Status(results.statuses[0])
+        message = "".join(text for _, text in results.messages)
+        comparisons.append(Comparison(results.measurement, *statuses, _known(values), message))
+    return comparisons
+
+
+def _choices(sample: Sample, stored: Block, batch: list[Results]) -> list[Results]:
+    """The choices that the store has for a sample, made again from the curves in ``batch``."""
+    slots, row = stored.layout.slots, sample.replicate - stored.first
+    wanted = np.zeros((stored.replicates.size, len(slots)), bool)
+    known = [measurement.label in sample.study.rules for measurement, _ in slots.labels]
+    wanted[row] = slots.of_rules & known & (stored.claimed()[row] > 0)
+    scratch = Block(stored.layout, stored.cell, stored.first)  # which is never saved
+    codes = np.zeros(wanted.shape, np.uint8)
+    for results in batch:
+        scratch.put(results)
+        codes[row, slots.numbers(results.measurement, results.indices)] = results.statuses[0]
+    # A sample from format 1 has no choice by held-out log-likelihoods, which it lacked.
+    for measurement in slots.places:
+        if measurement.kind == "folds" and "cv_loglik" in (values := stored.values(measurement)):
+            lacked = np.isnan(values["cv_loglik"][row]).all()
+            for name in NEWER_CURVES if lacked else ():
+                scratch.values(measurement)[name][row] = np.nan
+    return choices_in(sample.study, scratch, codes, wanted)
+
+
+def _compare_fold(sample: Sample, stored: Block, needs: Needs, number: int) -> Iterator[Comparison]:
+    """One held-out block, at each share that has so many."""
+    row = sample.replicate - stored.first
+    folds = {m: block_folds(sample.cell.n, m.share) for m, _ in needs if m.kind == "folds"}
+    if not folds:
+        raise InputError("a baseline has no folds")
+    whole_number("fold", number, 0, max(map(len, folds.values())) - 1)
+    for measurement, indices in needs:
+        for fold in folds.get(measurement, [])[number : number + 1]:
+            work = pieces(sample.study, sample.cell.n, ((measurement, indices),))
+            yield _fold_comparison(sample, stored, row, [p for p in work if p.fold == fold])
+
+
+def _fold_comparison(sample: Sample, stored: Block, row: int, work: list[Piece]) -> Comparison:
+    measurement, number = work[0].measurement, work[0].fold.number
+    outcomes = [sample.compute(piece) for piece in work]
+    worst = max(outcomes, key=lambda outcome: outcome.status)
+    rows = {k: values for outcome in outcomes for k, values in outcome.rows.items()}
+    place = stored.layout.slots.places[measurement]
+    at = [place.indices.index(k) for k in rows]
     values = {}
-    for name, variable in VARIABLES.items():
-        if name in computed and owns(estimator, variable):
-            new = np.array(outcome.values[name], float)
-            if variable.dtype == "int8":
-                new[new == variable.fill] = np.nan
-            stored = np.array(row[name].values[tuple(map(slice, new.shape))], float)
-            at = (K, ...) if K is not None and "K" in variable.dims else ...
-            values[name] = stored[at], new[at]
-    status = row.snp_status if estimator == SNP else row.baseline_status
-    return Comparison(estimator, Status(int(status)), outcome, values)
+    for name, column in stored.values(measurement).items():
+        if name.startswith("fold_") and rows:
+            new = [scores[name.removeprefix("fold_")] for scores in rows.values()]
+            values[name] = column[row, at, number], np.array(new)
+    status = Status(stored.claimed()[row, place.slots].max())
+    return Comparison(measurement, status, worst.status, _known(values), worst.message)
+
+
+def _aligned(stored: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The store pads a further axis, such as the folds, to the length that any cell needs."""
+    return stored[tuple(map(slice, new.shape))], new
+
+
+def _known(values: dict[str, Any]) -> dict[str, Any]:
+    """Without the held-out log-likelihoods, if the sample is from a format that lacked them."""
+    lacked = [name for name in NEWER_CURVES if name in values and np.isnan(values[name][0]).all()]
+    return {name: pair for name, pair in values.items() if name not in lacked}

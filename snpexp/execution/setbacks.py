@@ -9,8 +9,8 @@ from snpexp.execution.clusters import Fault
 from snpexp.execution.marker import BETWEEN_FITS
 from snpexp.execution.tasks import Task
 from snpexp.execution.worker import Halt
+from snpexp.store.schema import Status
 from snpexp.study.sample import Outcome
-from snpexp.study.schema import Status
 
 MOST_CRASHES = 3  # of one fit, before it fails: a death or two may have come from outside
 MOST_LOSSES = 20  # workers that may die under one task before the run gives up

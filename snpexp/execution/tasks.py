@@ -1,18 +1,17 @@
 """The task graph: pieces of work, grouped lazily into tasks of a measured length."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-import numpy as np
-
-from snpexp.store.ledger import Ledger
+from snpexp.execution.pending import PendingBatch
+from snpexp.store.block import Results
+from snpexp.store.manifest import Cell
+from snpexp.study.assembly import stack
 from snpexp.study.design import Study
-from snpexp.study.manifest import Cell
-from snpexp.study.sample import Outcome, Piece, Results, Sample, pieces
-from snpexp.study.schema import SNP
+from snpexp.study.pieces import Piece, kind, pieces
+from snpexp.study.sample import Outcome, Sample, StoredFits
 
 Grouping = Literal["auto", "fit"]
 
@@ -20,17 +19,6 @@ SHORTEST_TASK = 1.0  # seconds; Dask's few milliseconds a task are then under 1%
 LONGEST_TASK = 15.0  # so that a kill loses little
 SECONDS_PER_WORKER = 0.015  # tasks lengthen with the cluster, to reach the driver at 67 a second
 MOST_REPLICATES = 2048  # in one task, which bounds the size of its result
-# The replicates go in up to this many rounds over all cells, so that a partial cube is balanced,
-# but in no rounds so small that writing them costs much.
-ROUNDS, LEAST_ROUND = 8, 25
-
-
-class Lot(NamedTuple):
-    """Replicates of a cell that lack the same estimators."""
-
-    cell: Cell
-    estimators: tuple[str, ...]
-    replicates: np.ndarray
 
 
 class Task(NamedTuple):
@@ -40,16 +28,18 @@ class Task(NamedTuple):
     replicates: list[int]
     pieces: list[Piece]
     whole: bool
+    stored: dict[int, StoredFits] = {}  # noqa: RUF012 (by replicate)
 
     def sample(self, study: Study, replicate: int) -> Sample:
-        return Sample(study, self.cell, replicate)
+        return Sample(study, self.cell, replicate, self.stored.get(replicate, {}))
 
     def __str__(self) -> str:
         first, last = self.replicates[0], self.replicates[-1]
         replicates = f"replicate={first}" if first == last else f"replicates={first}..{last}"
-        kind = "sample" if self.pieces[1:] else "fit"
-        what = "" if self.whole and self.pieces[1:] else f"-{self.pieces[0]}"
-        return f"{kind}-{self.cell.density}-n={self.cell.n}-{replicates}{what}"
+        where = f"{self.cell.density}-n={self.cell.n}-{replicates}"
+        if len(self.pieces) == 1:
+            return f"fit-{where}-{self.pieces[0]}"
+        return f"sample-{where}" if self.whole else f"sample-{where}-{self.pieces[0]}"
 
 
 class Report(NamedTuple):
@@ -60,61 +50,28 @@ class Report(NamedTuple):
     seconds: dict[str, float]  # the mean time of a piece, by its kind
 
 
-def kind(piece: Piece) -> str:
-    """Pieces of one kind cost about the same in one cell."""
-    return f"{SNP} {piece.fold.kind}" if piece.estimator == SNP else piece.estimator
-
-
-def lots(ledger: Ledger) -> list[Lot]:
-    """All that the store lacks, in the order to compute it."""
-    replicates = ledger.manifest.asked["replicates"]
-    stride = max(LEAST_ROUND, math.ceil(replicates / ROUNDS))
-    found = []
-    for start in range(0, replicates, stride):
-        for d, i in ledger.cells():
-            todo = ledger.todo(d, i, slice(start, start + stride))
-            while (rows := np.flatnonzero(todo.any(axis=1))).size:
-                lacking = todo[rows[0]].copy()
-                alike = (todo == lacking).all(axis=1)
-                names = tuple(np.array(ledger.estimators)[lacking].tolist())
-                found.append(Lot(ledger.cell(d, i), names, start + np.flatnonzero(alike)))
-                todo[alike] = False
-    return found
-
-
-def stack(samples: Iterable[tuple[Sample, Mapping[Piece, Outcome]]]) -> list[Results]:
-    """The results of samples of one cell, from the outcomes of all pieces of each estimator."""
-    assembled: dict[str, dict[int, Outcome]] = defaultdict(dict)
-    for sample, outcomes in samples:
-        for estimator in dict.fromkeys(piece.estimator for piece in outcomes):
-            own = {
-                piece: found for piece, found in outcomes.items() if piece.estimator == estimator
-            }
-            assembled[estimator][sample.replicate] = sample.assemble(own)
-    return [Results.stack(sample.cell, name, outcomes) for name, outcomes in assembled.items()]
-
-
 @dataclass
 class Graph:
-    """Cuts lots into tasks as they are asked for, and joins the samples that it had to split."""
+    """Cuts batches into tasks as they are asked for, and joins the samples that it had to split."""
 
     study: Study
     grouping: Grouping
     workers: int = 1
     seconds: dict[tuple[Cell, str], float] = field(default_factory=dict)
-    split: dict[tuple[Cell, int], tuple[int, dict[Piece, Outcome]]] = field(default_factory=dict)
+    split: dict[tuple[Cell, int], dict[Piece, Outcome | None]] = field(default_factory=dict)
 
-    def tasks(self, todo: Iterable[Lot]) -> Iterator[Task]:
-        single = self.grouping == "fit"
-        for cell, estimators, replicates in todo:
-            work = [p for name in estimators for p in pieces(self.study, cell, name, single)]
+    def tasks(self, todo: Iterable[PendingBatch]) -> Iterator[Task]:
+        for batch in todo:
+            cell = batch.cell
+            work = pieces(self.study, cell.n, batch.needs, single=self.grouping == "fit")
             start = 0
-            while start < replicates.size:
-                if count := self._whole_samples(cell, work):
-                    yield Task(cell, replicates[start : start + count].tolist(), work, True)
-                else:
-                    yield from self._split(cell, int(replicates[start]), work)
-                start += max(count, 1)
+            while start < batch.replicates.size:
+                count = self._whole_samples(cell, work)
+                replicates = batch.replicates[start : start + max(count, 1)].tolist()
+                stored = batch.stored_fits(self.study, work, replicates)
+                task = Task(cell, replicates, work, True, stored)
+                yield from [task] if count else self._split(task)
+                start += len(replicates)
 
     def finish(self, task: Task, report: Report) -> list[Results]:
         """The results of the samples that ``task`` completes."""
@@ -125,11 +82,10 @@ class Graph:
         if task.whole:
             return report.results
         key = task.cell, task.replicates[0]
-        count, outcomes = self.split[key]
-        outcomes.update(zip(task.pieces, report.outcomes, strict=True))
-        if len(outcomes) < count:
+        self.split[key].update(zip(task.pieces, report.outcomes, strict=True))
+        if not all(self.split[key].values()):
             return []
-        del self.split[key]
+        outcomes = {piece: outcome for piece, outcome in self.split.pop(key).items() if outcome}
         return stack([(Sample(self.study, *key), outcomes)])
 
     def _share(self, cell: Cell, piece: Piece) -> float:
@@ -142,15 +98,16 @@ class Graph:
         share = sum(self._share(cell, piece) for piece in work)
         return round(1 / max(share, 1 / MOST_REPLICATES))
 
-    def _split(self, cell: Cell, replicate: int, work: list[Piece]) -> Iterator[Task]:
-        self.split[cell, replicate] = len(work), {}
+    def _split(self, whole: Task) -> Iterator[Task]:
+        """Smaller tasks for one sample, whose outcomes are then kept in the order of its pieces."""
+        self.split[whole.cell, whole.replicates[0]] = dict.fromkeys(whole.pieces)
         group: list[Piece] = []
         filled = 0.0
-        for piece in work:
-            share = self._share(cell, piece)
+        for piece in whole.pieces:
+            share = self._share(whole.cell, piece)
             if group and filled + share > 1:
-                yield Task(cell, [replicate], group, False)
+                yield whole._replace(pieces=group, whole=False)
                 group, filled = [], 0.0
             group.append(piece)
             filled += share
-        yield Task(cell, [replicate], group, False)
+        yield whole._replace(pieces=group, whole=False)

@@ -2,17 +2,21 @@
 
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 from numba.core.config import NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 from numpy.typing import ArrayLike
 
-from snpexp.arrays import as_sample
+from snpexp.arrays import FloatArray, as_sample
 from snpexp.diagnostics import Ties
-from snpexp.selection.rules import Curves, choose
-from snpexp.snp import crossval
-from snpexp.snp.crossval import LeaveOneOut, Method
+from snpexp.families import Context
+from snpexp.families.snp import SNPFamily
+from snpexp.selection import folds
+from snpexp.selection.criteria import Scores, along_index, full_sample_criteria, holdout_criteria
+from snpexp.selection.folds import FULL, Fold, LeaveOneOut
+from snpexp.selection.rules import DATA_RULES, RULES, Curves, choose
 from snpexp.snp.fitted import SNPFit
 from snpexp.snp.path import Search
 
@@ -27,14 +31,28 @@ CRITERIA = {
     "aic": "Akaike information criterion",
     "cvh": "hold-out cross-validation criterion, without M3",
     "cvl": "leave-one-out cross-validation criterion, without M3",
+    "cv_loglik": "log-likelihood of the held-out blocks",
 }
+
+
+@dataclass(frozen=True)
+class Method:
+    """The settings that, with the sample and K, fix every result."""
+
+    holdout: float = 0.1
+    leave_one_out: LeaveOneOut = "fast"
+    search: Search = "default"
+
+    def __post_init__(self) -> None:
+        folds.check_share(self.holdout)
+        folds.check_leave_one_out(self.leave_one_out)
 
 
 class Selection(NamedTuple):
     """A sample's fits and curves at each degree that it can bear, and the rules' choices."""
 
     fits: list[SNPFit]
-    curves: Curves
+    curves: dict[str, FloatArray]
     selected_K: dict[str, int]
     warnings: list[str]
 
@@ -47,23 +65,12 @@ def cross_validate(
     x: ArrayLike, max_K: int | Literal["sqrt"], method: Method, shuffle: bool = True
 ) -> Selection:
     """Fit every fold of ``x`` on this process's threads, as a study does on its workers."""
-    sample = as_sample(x, crossval.MIN_POINTS)
+    sample = as_sample(x, folds.MIN_POINTS)
     ties = Ties(sample)
     if shuffle:
         # RandomState's stream is frozen, so the blocks are the same in every NumPy release.
         sample = np.sort(sample)[np.random.RandomState(0).permutation(sample.size)]
-    degrees = range(crossval.top_degree(sample.size, max_K, method.holdout) + 1)
-
-    def fit_fold(fold: crossval.Fold) -> tuple[list[SNPFit], crossval.FoldScores]:
-        fits, scores = crossval.fit_fold(sample, fold, degrees, method)
-        return fits if fold == crossval.FULL else [], scores
-
-    folds = crossval.folds(sample.size, method)
-    with ThreadPoolExecutor(min(NUMBA_NUM_THREADS, MAX_THREADS)) as threads:
-        results = dict(zip(folds, threads.map(fit_fold, folds), strict=True))
-    fits, scores = results[crossval.FULL][0], {fold: results[fold][1] for fold in folds}
-    curves = crossval.criteria(sample.size, np.array([fit.loglik for fit in fits]), scores, method)
-
+    fits, curves = _fits_and_curves(SNPFamily(max_K, method.search), sample, method)
     notes = [message] if (message := ties.point_mass()) else []
     if (sound := ties.sound_degrees(fits)) < len(fits):
         notes.append(
@@ -71,8 +78,28 @@ def cross_validate(
             f"From K = {sound} the fit spikes at the ties, so only lower degrees are considered."
         )
         fits, curves = fits[:sound], {name: curve[:sound] for name, curve in curves.items()}
-    selected_K = {rule: K for rule, K in choose(curves).items() if K is not None}
-    return Selection(fits, curves, selected_K, notes)
+    seen = Curves(sample.size, np.arange(len(fits)), curves)
+    choices = {name: choose(RULES[name], seen) for name in DATA_RULES}
+    return Selection(fits, curves, {name: K for name, K in choices.items() if K is not None}, notes)
+
+
+def _fits_and_curves(
+    family: SNPFamily, x: FloatArray, method: Method
+) -> tuple[list[SNPFit], dict[str, FloatArray]]:
+    degrees = folds.bearable_indices(family, x.size, method.holdout)
+    held = folds.block_folds(x.size, method.holdout)
+    points = folds.point_folds(x.size, method.leave_one_out)
+
+    def fit_fold(fold: Fold) -> tuple[list[SNPFit], Scores]:
+        path = list(folds.fit_fold(family, x, fold, degrees, method.leave_one_out, Context()))
+        fits = [fit.estimate for fit, _ in path] if fold == FULL else []
+        return fits, along_index([scores for _, scores in path])
+
+    with ThreadPoolExecutor(min(NUMBA_NUM_THREADS, MAX_THREADS)) as threads:
+        (fits, full), *others = threads.map(fit_fold, [FULL, *held, *points])
+    scores = [scores for _, scores in others]
+    curves = full_sample_criteria(x.size, full, scores[len(held) :])
+    return fits, curves | holdout_criteria(x.size, method.holdout, scores[: len(held)])
 
 
 def select(

@@ -1,121 +1,110 @@
-"""Which results a store really holds: its status codes, checked against its chunks."""
+"""The status of every slot of a store, in memory, and what a run has still to do."""
 
-from collections.abc import Iterator
-from itertools import product
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from google_crc32c import value as crc32c
 
-from snpexp.store.layout import Layout
-from snpexp.study.manifest import Cell
-from snpexp.study.schema import FAULTS, SNP, STATUSES, Status, owns
+from snpexp.arrays import IntArray
+from snpexp.store.manifest import Cell
+from snpexp.store.schema import FAULTS, Status
+from snpexp.store.slots import Codes, Mask, Slots
 
 
-def intact(chunk: Path) -> bool:
-    """Whether a chunk exists and matches the checksum at its end."""
-    try:
-        content = chunk.read_bytes()
-    except FileNotFoundError:
-        return False
-    return len(content) > 4 and crc32c(content[:-4]) == int.from_bytes(content[-4:], "little")
+class Runs(NamedTuple):
+    """The codes of a cell's slots, with one row for each run of replicates that agree in all.
+
+    Run r has the replicates from ``edges[r]`` up to ``edges[r + 1]``.
+    """
+
+    edges: IntArray
+    codes: Codes
+
+    @classmethod
+    def of(cls, codes: Codes) -> "Runs":
+        starts = np.flatnonzero(np.append(True, (codes[1:] != codes[:-1]).any(axis=1)))
+        return cls(np.append(starts, len(codes)), codes[starts])
+
+    @classmethod
+    def joined(cls, parts: Sequence[tuple[int, "Runs"]], replicates: int, slots: int) -> "Runs":
+        """The runs of a cell from parts, each with its first replicate. Gaps are pending."""
+        edges, codes, pending = [0], [], np.zeros((1, slots), np.uint8)
+        for first, part in parts:
+            if first > edges[-1]:
+                edges.append(first)
+                codes.append(pending)
+            edges += (first + part.edges[1:]).tolist()
+            codes.append(part.codes)
+        if replicates > edges[-1]:
+            edges.append(replicates)
+            codes.append(pending)
+        return cls(np.array(edges), np.concatenate(codes))
+
+    @property
+    def lengths(self) -> IntArray:
+        return np.diff(self.edges)
+
+    def at(self, replicates: np.ndarray) -> Codes:
+        return self.codes[np.searchsorted(self.edges, replicates, "right") - 1]
+
+    def cut(self, replicate: int) -> "Runs":
+        """The same codes, with a run that begins at ``replicate``."""
+        edges = np.union1d(self.edges, [replicate])
+        return Runs(edges, self.at(edges[:-1]))
+
+
+class Counts(NamedTuple):
+    done: int
+    pending: int  # the samples that a run would work on
+    failed: int
 
 
 class Ledger:
-    """``codes`` has the status of each (density, n, replicate, estimator).
+    """``runs`` has each cell's codes. No run mixes samples that are listed with others."""
 
-    It counts a result as pending if a chunk that should hold it is damaged or missing, and
-    sorts the chunks into ``sound`` and ``damaged``.
-    """
+    def __init__(self, slots: Slots, runs: dict[Cell, Runs]) -> None:
+        self.slots, self.manifest = slots, slots.manifest
+        self.runs = {cell: runs[cell].cut(self.manifest.asked_replicates(cell)) for cell in runs}
 
-    def __init__(self, layout: Layout) -> None:
-        self.layout, self.manifest = layout, layout.manifest
-        self.estimators = self.manifest.estimators
-        self.codes = np.zeros((*layout.arrays["status"].shape, len(self.estimators)), np.uint8)
-        self.sound: set[Path] = set()
-        self.damaged: set[Path] = set()
-        for d, i in self.cells():
-            for name, columns in self.status_columns().items():
-                for number, rows in layout.chunks(name):
-                    if intact(layout.chunk_file(name, d, i, number)):
-                        self.codes[d, i, rows, columns] = layout.arrays[name][d, i, rows]
-            self.verify(d, i)
+    @classmethod
+    def empty(cls, slots: Slots) -> "Ledger":
+        nothing = Runs.joined([], slots.manifest.replicates, len(slots))
+        return cls(slots, dict.fromkeys(slots.manifest.cells(), nothing))
 
-    def status_columns(self) -> dict[str, int | slice]:
-        """Where in ``codes`` each estimator's status variable belongs."""
-        columns: dict[str, int | slice] = {
-            "snp_status": 0,
-            "baseline_status": slice(int(SNP in self.estimators), None),
-        }
-        return {name: where for name, where in columns.items() if name in self.layout.arrays}
+    def listed(self, cell: Cell) -> Mask:
+        """Which of a cell's runs the latest experiment file lists."""
+        return self.runs[cell].edges[:-1] < self.manifest.asked_replicates(cell)
 
-    def verify(self, d: int, i: int, within: slice = slice(None)) -> None:
-        """Check the chunks of one cell that overlap the replicates ``within``."""
-        claimed = self.codes[d, i].copy()
-        for name, variable in self.layout.variables.items():
-            owners = [owns(estimator, variable) for estimator in self.estimators]
-            for number, rows in self.layout.chunks(name, within):
-                chunk = self.layout.chunk_file(name, d, i, number)
-                needed = name not in STATUSES and claimed[rows, owners].any()
-                if not (needed or chunk.exists()):
-                    continue
-                if intact(chunk):
-                    self.sound.add(chunk)
-                else:
-                    self.damaged.add(chunk)
-                    if name not in STATUSES:
-                        self.codes[d, i, rows, owners] = Status.PENDING
+    def asked(self, cell: Cell) -> Mask:
+        """Which slots of each run the latest experiment file asks for."""
+        return np.outer(self.listed(cell), self.slots[cell].asked)
 
-    def asked(self, d: int, i: int, rows: slice = slice(None)) -> np.ndarray:
-        """For each (replicate, estimator) of a cell, whether the experiment file lists it."""
-        asked = self.manifest.asked
-        density, n, _ = self.cell(d, i)
-        listed = density in asked["densities"] and n in asked["n"]
-        replicates = np.arange(*rows.indices(self.manifest.replicates)) < asked["replicates"]
-        return np.outer(replicates & listed, np.isin(self.estimators, asked["estimators"]))
+    def lacking(self, cell: Cell) -> Mask:
+        """Which slots of each run a run of the study would fill."""
+        return self.listed(cell)[:, None] & self.slots[cell].lacking(self.runs[cell].codes)
 
-    def todo(self, d: int, i: int, rows: slice = slice(None)) -> np.ndarray:
-        return self.asked(d, i, rows) & (self.codes[d, i, rows] == Status.PENDING)
+    def failed(self, cell: Cell) -> Mask:
+        return self.asked(cell) & np.isin(self.runs[cell].codes, FAULTS)
 
-    def failed(self, d: int, i: int) -> np.ndarray:
-        return self.asked(d, i) & np.isin(self.codes[d, i], FAULTS)
+    @property
+    def complete(self) -> bool:
+        return not any(self.lacking(cell).any() for cell in self.runs)
 
-    def sample_status(self, d: int, i: int, rows: slice = slice(None)) -> np.ndarray:
-        """The ``status`` of samples. A baseline's exception or missing answer is its own affair."""
-        codes = self.codes[d, i, rows].copy()
-        baselines = codes[:, int(SNP in self.estimators) :]
-        baselines[np.isin(baselines, (Status.FAILED, Status.NO_ANSWER))] = Status.DONE
-        removed = ~np.isin(list(self.manifest.baselines), self.manifest.asked["estimators"])
-        baselines[removed & (baselines == Status.CRASHED)] = Status.DONE
-        status = codes.max(axis=1)
-        status[self.todo(d, i, rows).any(axis=1)] = Status.PENDING
-        if self.manifest.asked["max_K"] is not None and self.cell(d, i).max_K >= 0:
-            status[codes[:, 0] == Status.PENDING] = Status.PENDING
-        return status
+    def statuses(self, cell: Cell) -> dict[str, Codes]:
+        """Each status variable by its path, with a row for each run."""
+        return self.slots[cell].statuses(self.runs[cell].codes, self.listed(cell))
 
-    def statuses(self) -> np.ndarray:
-        """The ``status`` of every sample."""
-        return np.reshape(
-            [self.sample_status(*cell) for cell in self.cells()], self.codes.shape[:3]
-        )
-
-    def counts(self, d: int, i: int) -> tuple[int, int, int]:
-        """A cell's done, pending and failed samples. Pending are those that a run would do."""
-        status = self.sample_status(d, i)
-        kinds = status == Status.DONE, self.todo(d, i).any(axis=1), status > Status.DONE
-        done, pending, failed = (int(samples.sum()) for samples in kinds)
-        return done, pending, failed
+    def counts(self, cell: Cell) -> Counts:
+        status, lengths = self.statuses(cell)["status"], self.runs[cell].lengths
+        kinds = status == Status.DONE, self.lacking(cell).any(axis=1), status > Status.DONE
+        return Counts(*(int(lengths[runs].sum()) for runs in kinds))
 
     def faults(self) -> int:
-        """On how many samples an estimator that the experiment file lists has failed."""
-        return sum(int(self.failed(*cell).any(axis=1).sum()) for cell in self.cells())
+        """On how many samples something that the experiment file lists has failed."""
+        cells = self.runs.items()
+        return sum(int(runs.lengths[self.failed(cell).any(axis=1)].sum()) for cell, runs in cells)
 
-    def cell(self, d: int, i: int) -> Cell:
-        density, n = list(self.manifest.densities)[d], self.manifest.n[i]
-        return Cell(density, n, self.manifest.max_K(density, n))
-
-    def cells(self) -> Iterator[tuple[int, int]]:
-        return product(range(len(self.manifest.densities)), range(len(self.manifest.n)))
-
-    def position(self, density: str, n: int) -> tuple[int, int]:
-        return list(self.manifest.densities).index(density), self.manifest.n.index(n)
+    def replicates(self, cell: Cell, chosen: Mask) -> Iterator[range]:
+        """The replicates of each of the ``chosen`` runs."""
+        edges = self.runs[cell].edges.tolist()
+        return (range(edges[run], edges[run + 1]) for run in np.flatnonzero(chosen))

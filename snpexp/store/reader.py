@@ -1,90 +1,140 @@
 """Reading a store, which is safe during a run and never runs code from it."""
 
 import os
+import uuid
 import warnings
-from collections import defaultdict
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xarray as xr
-from zarr.core.buffer import default_buffer_prototype
-from zarr.storage import LocalStore
 
-from snpexp.store import journal
-from snpexp.store.layout import METADATA, RECORDS, Layout, constants, shifts
-from snpexp.store.ledger import Ledger
-from snpexp.study.schema import CONSTANTS, SAMPLE_DIMS, STATUSES, Status
+from snpexp.errors import unknown
+from snpexp.store import schema, stamps
+from snpexp.store.audit import Audit, total
+from snpexp.store.chunks import DamagedChunk
+from snpexp.store.layout import Layout, SavedCube
+from snpexp.store.manifest import Cell
+from snpexp.store.schema import SAMPLE_DIMS, SNP, Status, path_of
 
-MESSAGES = Path(RECORDS, "messages.log")
+if TYPE_CHECKING:
+    import xarray as xr
 
-
-class _Snapshot(LocalStore):
-    """A store as it was when opened: its shape then, and the chunks that were sound then."""
-
-    def __init__(self, ledger: Ledger) -> None:
-        super().__init__(ledger.layout.path.resolve(), read_only=True)
-        self.metadata = ledger.layout.root
-        self.sound = {f"{chunk.parent.name}/{chunk.name}" for chunk in ledger.sound}
-        self.shifts = shifts(self.root)
-
-    async def get(self, key: str, prototype: Any = None, byte_range: Any = None) -> Any:
-        if key == METADATA:
-            return default_buffer_prototype().buffer.from_bytes(self.metadata)
-        if key not in self.sound and not key.endswith(METADATA):
-            return None
-        content = await super().get(key, prototype, byte_range)
-        # After a second shift, the old name of a chunk belongs to another cell.
-        if key in self.sound and (content is None or shifts(self.root) > self.shifts + 1):
-            raise OSError(f"{self.root} has changed since it was opened; open it again")
-        return content
+ENCODING = ("_FillValue", "coordinates")  # attributes that xarray takes as instructions
 
 
-def open_results(store: str | os.PathLike[str]) -> xr.Dataset:
-    """The cube in ``store``, to be read lazily. Results in a damaged chunk read as pending."""
-    ledger = Ledger(Layout(Path(store)))
-    manifest = ledger.manifest
-    if ledger.damaged:
+def open_results(store: str | os.PathLike[str], family: str | None = None) -> "xr.Dataset":
+    """The cube in a store, to be read lazily. Numbers that cannot be vouched for read as pending.
+
+    Parameters
+    ----------
+    store
+        The path of the store.
+    family
+        The label of a family. By default, SNP and the baselines.
+
+    Examples
+    --------
+    >>> snpexp.open_results("results/study.zarr", family="histogram").cvh
+    """
+    cubes = open_all(store)
+    if family is not None and family not in cubes:
+        raise unknown("family", family, cubes)
+    return cubes[family or SNP]
+
+
+def open_all(store: str | os.PathLike[str]) -> dict[str, "xr.Dataset"]:
+    """Each family's cube by its label. The first, "snp", has the baselines too.
+
+    Examples
+    --------
+    >>> snpexp.analysis.mean_loss(open_all("results/study.zarr"))
+    """
+    try:
+        audit = Audit(Layout.read(Path(store).expanduser().absolute()))
+    except SavedCube:
+        import xarray as xr
+
+        groups = xr.open_groups(store, engine="zarr", chunks={})
+        return {name.strip("/") or SNP: cube for name, cube in groups.items()}
+    if audit.damaged:
         warnings.warn(
-            f"{store} has {len(ledger.damaged)} damaged or missing chunks, whose samples read as "
-            "pending. Run the study again to recompute them.",
+            f"{store} has {audit.damaged} damaged or missing blocks of results, whose samples read "
+            "as pending. Run the study again to recompute them.",
             stacklevel=2,
         )
-    cube = xr.open_zarr(_Snapshot(ledger), zarr_format=3, create_default_indexes=False)
-    # The design and the ledger are checked already, and cannot run ahead of the numbers.
-    known = constants(manifest) | {"status": ledger.statuses()}
-    known |= {name: ledger.codes[..., where] for name, where in ledger.status_columns().items()}
-    if "max_K" in known:
-        known["max_K"] = np.where(known["max_K"] < 0, np.nan, known["max_K"]).astype(np.float32)
-    variables = {
-        name: (cube[name].dims, known[name], cube[name].attrs)
-        for name in known
-        if name in cube.variables
-    }
-    coords = {name: variables.pop(name) for name in known.keys() - {*CONSTANTS, *STATUSES}}
-    return cube.assign(variables).assign_coords(coords).transpose(*SAMPLE_DIMS, ...)
+    return cubes(audit)
 
 
-class Failure(NamedTuple):
-    """The replicates of one cell on which an estimator ended with the same message."""
+def cubes(audit: Audit) -> dict[str, "xr.Dataset"]:
+    """Each family's results, as they were at the time of ``audit``."""
+    import xarray as xr
 
-    density: str
-    n: int
-    estimator: str
-    status: Status
-    message: str
-    replicates: list[int]
+    layout, manifest = audit.layout, audit.layout.manifest
+    data = {path: (variable.dims, values) for path, variable, values in schema.constants(manifest)}
+    for path, values in _statuses(audit).items():
+        data[path] = layout.arrays[path].dims, values
+    for path, array in layout.arrays.items():
+        if array.dtype.kind == "f":
+            name = path.rpartition("/")[2]  # each group has a copy of the sample's own values
+            data[path] = array.dims, _lazily(audit, name if name in schema.SAMPLE else path)
+    found = {}
+    for family in schema.groups(manifest):
+        names = {path.rpartition("/")[2]: None for path in data}
+        variables = {
+            name: (*data[path], _attributes(layout.nodes[path]["attributes"]))
+            for name in names
+            if (path := path_of(family, name)) in data and path in layout.nodes
+        }
+        attrs = layout.attrs if family == SNP else layout.nodes[family]["attributes"]
+        cube = xr.Dataset(variables, attrs=_attributes(attrs))
+        cube = cube.set_coords(schema.swept_parameters(manifest))
+        found[family] = cube.transpose(*SAMPLE_DIMS, ...)
+    return found
 
 
-def failures(store: str | os.PathLike[str] | Ledger) -> list[Failure]:
-    """Every failure and missing answer that still stands, with its message."""
-    ledger = store if isinstance(store, Ledger) else Ledger(Layout(Path(store)))
-    messages: dict[tuple[str, int, str, int], str] = {}
-    for density, n, estimator, message, replicates in journal.read(ledger.layout.path / MESSAGES):
-        messages |= dict.fromkeys(((density, n, estimator, r) for r in replicates), message)
-    groups = defaultdict(list)
-    for d, i, replicate, e in np.argwhere(ledger.codes > Status.DONE).tolist():
-        key = (*ledger.cell(d, i)[:2], ledger.estimators[e])
-        message = messages.get((*key, replicate), "(the message is lost)")
-        groups[*key, Status(ledger.codes[d, i, replicate, e]), message].append(replicate)
-    return [Failure(*key, replicates) for key, replicates in groups.items()]
+def _attributes(stored: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in stored.items() if key not in ENCODING}
+
+
+def _statuses(audit: Audit) -> dict[str, np.ndarray]:
+    layout, found = audit.layout, {}
+    for cell, runs in audit.ledger.runs.items():
+        for path, codes in audit.ledger.statuses(cell).items():
+            if path not in found:
+                found[path] = np.empty(layout.arrays[path].shape, np.uint8)
+            found[path][layout.manifest.position(cell)] = np.repeat(codes, runs.lengths, axis=0)
+    return found
+
+
+def _lazily(audit: Audit, path: str) -> Any:
+    import dask.array
+
+    array = audit.layout.arrays[path]
+    return dask.array.map_blocks(
+        lambda block_id: _results_in_chunk(audit, path, *block_id[:3])[np.newaxis, np.newaxis],
+        chunks=dask.array.core.normalize_chunks(array.chunk_shape, array.shape),
+        meta=np.empty((0,) * len(array.shape)),
+        name=f"{path}-{uuid.uuid4().hex}",
+    )
+
+
+def _results_in_chunk(audit: Audit, path: str, d: int, i: int, number: int) -> np.ndarray:
+    """The results that ``audit`` found in a chunk, and NaN for all else that it may hold by now."""
+    layout, manifest, array = audit.layout, audit.layout.manifest, audit.layout.arrays[path]
+    cell, first = Cell(list(manifest.densities)[d], manifest.n[i]), number * array.rows
+    replicates = np.arange(first, min(first + array.rows, manifest.replicates))
+    try:
+        values = array.load(d, i, number)[: replicates.size]
+    except DamagedChunk:
+        values = array.blank()[: replicates.size]
+    done, found = audit.ledger.runs[cell].at(replicates) == Status.DONE, 0
+    shown = np.full_like(values, np.nan)
+    for place in layout.slots.places.values():
+        for name, column in place.columns.items():
+            if column.path == path:
+                mask, numbers = done[:, place.slots], values[:, *column.at]
+                shown[:, *column.at][mask] = numbers[mask]
+                found += total(stamps.digest(name, numbers), mask, replicates)
+    if found != audit.totals[path, cell, number]:
+        raise OSError(f"{layout.path} has changed since it was opened; open it again")
+    return shown

@@ -1,30 +1,19 @@
-"""A checked study, as the workers get it, and the random streams of its samples."""
+"""A checked study, as the workers get it."""
 
-import hashlib
-import inspect
-import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from snpexp import kernel
 from snpexp.arrays import FloatArray, as_sample
 from snpexp.densities import Density, as_density, density
-from snpexp.snp.crossval import Method
+from snpexp.families import Family
+from snpexp.selection.folds import bearable_indices
 from snpexp.study.own import OwnCode
-from snpexp.study.schema import SNP
-
-# Samples agree if their fingerprints do to this share: processors differ in the last bits only.
-FINGERPRINT_TOLERANCE = 1e-9
-
-
-def stream(*key: object) -> np.random.Generator:
-    """The random stream that belongs to ``key``, whatever else is in the study."""
-    entropy = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).digest()
-    return np.random.Generator(np.random.PCG64(int.from_bytes(entropy)))
+from snpexp.study.randomness import stream
 
 
 def fingerprint(x: FloatArray) -> float:
@@ -32,67 +21,95 @@ def fingerprint(x: FloatArray) -> float:
     return float(np.mean(np.abs(x) * np.linspace(1, 2, x.size)))
 
 
+class _LoadedWhereUsed:
+    """Leaves cached properties out of a pickle, since each process loads users' code itself."""
+
+    __dataclass_fields__: dict[str, Any]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+
 @dataclass(frozen=True)
-class Truth:
+class Truth(_LoadedWhereUsed):
     """A true density. ``name`` and ``parameters`` key its samples; ``label`` is for people."""
 
     label: str
     name: str
     parameters: dict[str, Any]
     code: OwnCode | None = None
+    swept: dict[str, float] = field(default_factory=dict)
 
     @cached_property
     def density(self) -> Density:
-        return as_density(self.code.load()) if self.code else density(self.name, **self.parameters)
+        if not self.code:
+            return density(self.name, **self.parameters)
+        own = self.code.load()
+        return as_density(own(**deepcopy(self.parameters)) if self.parameters else own)
 
     def draw(self, seed: int, n: int, replicate: int) -> FloatArray:
         rng = stream(seed, self.name, self.parameters, n, replicate)
         return as_sample(self.density.rvs(n, random_state=rng))
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "density"}
-
 
 @dataclass(frozen=True)
-class Baseline:
-    """An estimator scored beside SNP: a bandwidth rule with its ``settings``, or a user's code."""
+class UserFunction(_LoadedWhereUsed):
+    """A user's function, to be called with the keyword ``settings`` of its entry."""
 
-    label: str
-    settings: dict[str, float]
-    code: OwnCode | None = None
+    code: OwnCode
+    settings: dict[str, Any]
 
     @cached_property
     def function(self) -> Callable[..., Any]:
-        assert self.code
         return self.code.load()
 
-    def estimate(self, x: FloatArray, truth: Density, rng: Callable[[], object]) -> Any:
-        if not self.code:
-            return kernel.baseline(self.label, x, truth, **self.settings)
-        try:
-            takes_rng = "rng" in inspect.signature(self.function).parameters
-        except ValueError:  # a compiled function may have no signature
-            takes_rng = False
-        # A copy, since the function may sort or scale its argument in place.
-        return self.function(x.copy(), **({"rng": rng()} if takes_rng else {}))
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self.function(*arguments, **deepcopy(self.settings), **keywords)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "function"}
+
+@dataclass(frozen=True)
+class Entry:
+    """What an estimator, a rule or a loss is. It has a built-in ``name`` or is a user's ``own``."""
+
+    label: str
+    name: str | None
+    settings: dict[str, Any]
+    own: UserFunction | None
+
+
+@dataclass(frozen=True)
+class Estimator(Entry):
+    """A family or a baseline. A ``grid`` replaces the family's own indices."""
+
+    family: Family
+    grid: tuple[Any, ...] | None = None
+
+    def indices(self, n: int, share: float) -> list[Any]:
+        return list(self.grid or bearable_indices(self.family, n, share))
 
 
 @dataclass(frozen=True)
 class Study:
-    """Everything that an experiment file asks for. ``method`` is None without SNP."""
+    """Everything that an experiment file asks for. ``rules`` has only users' own."""
 
     seed: int
     truths: dict[str, Truth]
     n: list[int]
     replicates: int
-    baselines: dict[str, Baseline]
-    method: Method | None
-    max_K: int | Literal["sqrt"]
+    families: dict[str, Estimator]
+    baselines: dict[str, Estimator]
+    rules: dict[str, Entry]
+    losses: dict[str, Entry]
+    shares: list[float]
+    leave_one_out: str
     timeout: float | None = None  # seconds for one fit
 
-    @property
-    def estimators(self) -> list[str]:
-        return [SNP] * bool(self.method) + list(self.baselines)
+    @cached_property
+    def estimators(self) -> dict[str, Estimator]:
+        return self.families | self.baselines
+
+    def load(self) -> None:
+        """Load now the users' functions that a worker calls, so that no fit is charged for it."""
+        for entry in (*self.estimators.values(), *self.losses.values()):
+            if entry.own:
+                entry.own.function  # noqa: B018

@@ -1,70 +1,49 @@
-"""What is computed for one sample, in pieces that can run anywhere and in any order."""
+"""Computing the pieces of one sample."""
 
 import traceback
-from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from snpexp import losses
 from snpexp.arrays import FloatArray
-from snpexp.densities import Density
+from snpexp.errors import InputError
+from snpexp.families import Context
 from snpexp.kernel import NoBandwidth
-from snpexp.selection.rules import choose
-from snpexp.snp.crossval import FULL, Fold, FoldScores, Method, criteria, fit_fold, folds
-from snpexp.study.design import Study, Truth, fingerprint, stream
-from snpexp.study.manifest import Cell
-from snpexp.study.schema import SNP, Status
+from snpexp.selection.folds import FULL, fit_fold
+from snpexp.store.manifest import Cell
+from snpexp.store.schema import Status
+from snpexp.study.design import Study, Truth, fingerprint
+from snpexp.study.pieces import Piece
+from snpexp.study.randomness import seeded_globally, stream
 
-Values = dict[str, Any]
-
-
-class Piece(NamedTuple):
-    """A baseline, or some degrees of one fold of SNP."""
-
-    estimator: str
-    fold: Fold = FULL
-    degrees: range = range(0)
-
-    @property
-    def fits(self) -> int:
-        """How many fits it computes."""
-        return max(self.degrees.stop, 1)
-
-    def __str__(self) -> str:
-        if self.estimator != SNP:
-            return self.estimator
-        fold = {"full": "full", "block": "fold={}", "point": "point={}"}[self.fold.kind]
-        K = f"{self.degrees[0]}..{self.degrees[-1]}" if self.degrees[1:] else self.degrees[0]
-        return f"K={K}-{fold.format(self.fold.number)}"
+Row = dict[str, Any]  # the numbers of one fit, by name
+StoredFits = dict[str, dict[str, Any]]  # by family: the "indices", and variables along them
 
 
 class Outcome(NamedTuple):
+    """What became of a piece."""
+
     status: Status
-    values: Values
+    rows: dict[Any, Row]  # by index
     message: str = ""
-
-
-def pieces(study: Study, cell: Cell, estimator: str, single: bool = False) -> list[Piece]:
-    """The work of ``estimator`` on one sample: a piece a fold, or with ``single`` a piece a fit."""
-    if estimator != SNP:
-        return [Piece(estimator)]
-    assert study.method
-    degrees = range(cell.max_K + 1)
-    groups = [range(K, K + 1) for K in degrees] if single else [degrees]
-    return [Piece(SNP, fold, group) for fold in folds(cell.n, study.method) for group in groups]
+    sample: Row = {}  # noqa: RUF012 (the sample's own values, if it could be drawn)
+    failed_losses: dict[str, str] = {}  # noqa: RUF012 (their messages, by label)
 
 
 @dataclass
 class Sample:
-    """One replicate of a cell."""
+    """One replicate of a cell, with any ``stored`` fits whose losses are wanted."""
 
     study: Study
     cell: Cell
     replicate: int
+    stored: StoredFits = field(default_factory=dict)
 
     @cached_property
     def x(self) -> FloatArray:
@@ -82,112 +61,72 @@ class Sample:
         except (Exception, SystemExit):
             return Outcome(Status.NO_SAMPLE, {}, traceback.format_exc())
         values = {"sample_m3": heights.mean(), "fingerprint": fingerprint(self.x)}
-        return Outcome(Status.DONE, values)
+        return Outcome(Status.DONE, {}, sample=values)
 
     def compute(self, piece: Piece) -> Outcome:
         """The outcome of one piece, which an exception fails without harm to any other."""
         if self.drawn.status != Status.DONE:
             return self.drawn
+        own = self.study.estimators[piece.estimator].own
+        rows: dict[Any, Row] = {}
+        failed: dict[str, str] = {}
         try:
-            return Outcome(Status.DONE, self.drawn.values | self.values(piece))
+            with seeded_globally(*self._key(piece)) if own else nullcontext():
+                for index, (estimate, row) in zip(piece.indices, self.fits(piece), strict=True):
+                    rows[index] = row
+                    for label in piece.losses:
+                        try:
+                            row[f"loss {label}"] = self._loss(label, estimate, piece, index)
+                        except (Exception, SystemExit):
+                            failed.setdefault(label, traceback.format_exc())
         except NoBandwidth as error:
-            return Outcome(Status.NO_ANSWER, self.drawn.values, str(error))
+            return Outcome(Status.NO_ANSWER, {}, str(error), self.drawn.sample)
         except (Exception, SystemExit):
-            return Outcome(Status.FAILED, self.drawn.values, traceback.format_exc())
+            return Outcome(Status.FAILED, {}, traceback.format_exc(), self.drawn.sample)
+        return Outcome(Status.DONE, rows, "", self.drawn.sample, failed)
 
-    def values(self, piece: Piece) -> Values:
+    def fits(self, piece: Piece) -> Iterator[tuple[Any, Row]]:
+        """The estimate at each of the piece's indices, with the numbers that every study keeps."""
+        family, truth = self.study.estimators[piece.estimator].family, self.truth.density
+        context = Context(lambda: stream(*self._key(piece)), truth)
+        if piece.known and family.can_rebuild:
+            stored = self.stored[piece.estimator]
+            for index in piece.indices:
+                at = stored["indices"].index(index)
+                yield family.rebuild(index, {name: stored[name][at] for name in stored}), {}
+        elif piece.known:
+            yield from ((fit.estimate, {}) for fit in family.path(self.x, piece.indices, context))
+        elif piece.index_name is None:  # a baseline has no folds and no criteria
+            for fit in family.path(self.x, piece.indices, context):
+                yield (
+                    fit.estimate,
+                    {**fit.extras, **losses.distances(fit.estimate, truth)._asdict()},
+                )
+        else:
+            method = self.study.leave_one_out
+            for fit, scores in fit_fold(family, self.x, piece.fold, piece.indices, method, context):
+                if piece.fold == FULL:
+                    scores |= {**fit.extras, **losses.distances(fit.estimate, truth)._asdict()}
+                elif piece.fold.kind == "block":
+                    scores["mse"] = losses.mse(fit.estimate, truth)
+                yield fit.estimate, scores
+
+    def _key(self, piece: Piece) -> tuple[Any, ...]:
+        """What the random numbers of a piece of one fit depend on."""
         truth = self.truth
-        if piece.estimator == SNP:
-            assert self.study.method
-            return _fold_values(self.x, piece, self.study.method, truth.density)
-        key = (truth.name, truth.parameters, self.cell.n, self.replicate, piece.estimator)
-        estimate = self.study.baselines[piece.estimator].estimate(
-            self.x, truth.density, lambda: stream(self.study.seed, *key)
-        )
-        return _baseline_values(estimate, self.x, truth.density)
+        key = self.study.seed, truth.name, truth.parameters, self.cell.n, self.replicate
+        fit = (piece.fold, float(piece.indices[0])) if piece.index_name else ()
+        return (*key, piece.estimator, *fit)
 
-    def assemble(self, outcomes: Mapping[Piece, Outcome]) -> Outcome:
-        """One estimator's entries in the cube, from the outcomes of all its pieces."""
-        ordered = sorted(outcomes, key=lambda piece: (piece.fold, piece.degrees.start))
-        if ordered[0].estimator != SNP:
-            return outcomes[ordered[0]]
-        parts: dict[Fold, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
-        facts = {}
-        for piece in ordered:
-            status, values, message = outcomes[piece]
-            if status != Status.DONE:
-                return Outcome(status, values, f"{piece}: {message}")
-            for name, value in values.items():
-                if isinstance(value, list):
-                    parts[piece.fold][name] += value
-                else:
-                    facts[name] = value
-        assert self.study.method
-        return Outcome(Status.DONE, facts | _curves(parts, self.cell.n, self.study.method))
-
-
-def _fold_values(x: FloatArray, piece: Piece, method: Method, truth: Density) -> Values:
-    """Lists with an entry for each of the piece's degrees."""
-    fits, scores = fit_fold(x, piece.fold, piece.degrees, method)
-    values = {"m1": list(scores.m1), "m2": list(scores.m2)}
-    if piece.fold.kind == "block":
-        values["fold_mse"] = [losses.mse(fit, truth) for fit in fits]
-    if piece.fold == FULL:
-        distances = [losses.distances(fit, truth) for fit in fits]
-        for name in losses.Distances._fields:
-            values[name] = [getattr(found, name) for found in distances]
-        for name in ("loglik", "mu", "sigma", "converged", "theta"):
-            values[name] = [getattr(fit, name) for fit in fits]
-    return values
-
-
-def _curves(parts: Mapping[Fold, Mapping[str, list[Any]]], n: int, method: Method) -> Values:
-    scores = {fold: FoldScores(np.array(v["m1"]), np.array(v["m2"])) for fold, v in parts.items()}
-    full = parts[FULL]
-    curves = {name: np.array(full[name]) for name in full.keys() - {"m1", "m2", "theta"}}
-    curves |= criteria(n, curves["loglik"], scores, method)
-    curves["fold_mse"] = np.transpose([v["fold_mse"] for v in parts.values() if "fold_mse" in v])
-    curves["selected_K"] = np.array([-1 if K is None else K for K in choose(curves).values()])
-    curves["theta"] = np.full((len(full["theta"]),) * 2, np.nan)
-    curves["theta"][np.tril_indices_from(curves["theta"])] = np.concatenate(full["theta"])
-    return curves
-
-
-def _baseline_values(estimate: Any, x: FloatArray, truth: Density) -> Values:
-    distances = losses.distances(estimate, truth, sample=x)
-    bandwidth, cutoff = getattr(estimate, "bandwidth", None), getattr(estimate, "cutoff", None)
-    return {
-        "baseline_mse": distances.mse,
-        "baseline_l1": distances.l1,
-        "baseline_hellinger": distances.hellinger,
-        "bandwidth": bandwidth if isinstance(bandwidth, float) else np.nan,
-        "chiu_lambda": cutoff if isinstance(cutoff, float) else np.nan,
-    }
-
-
-class Results(NamedTuple):
-    """One estimator's outcomes on several replicates of a cell, stacked for the store.
-
-    ``values`` has a row for each replicate; a variable that none of them has is left out.
-    """
-
-    density: str
-    n: int
-    estimator: str
-    replicates: np.ndarray
-    statuses: np.ndarray
-    values: dict[str, np.ndarray]
-    messages: list[tuple[int, str]]
-
-    @classmethod
-    def stack(cls, cell: Cell, estimator: str, outcomes: Mapping[int, Outcome]) -> "Results":
-        values: dict[str, np.ndarray] = {}
-        for row, outcome in enumerate(outcomes.values()):
-            for name, value in outcome.values.items():
-                if name not in values:
-                    values[name] = np.full((len(outcomes), *np.shape(value)), np.nan)
-                values[name][row] = value
-        statuses = np.array([outcome.status for outcome in outcomes.values()], np.uint8)
-        messages = [(r, outcome.message) for r, outcome in outcomes.items() if outcome.message]
-        replicates = np.array(list(outcomes))
-        return cls(cell.density, cell.n, estimator, replicates, statuses, values, messages)
+    def _loss(self, label: str, estimate: Any, piece: Piece, index: Any) -> float:
+        loss, truth = self.study.losses[label], self.truth.density
+        if not loss.own:
+            assert loss.name
+            return losses.LOSSES[loss.name](estimate, truth, **loss.settings)
+        with seeded_globally(*self._key(piece._replace(indices=(index,))), label):
+            value = loss.own(losses.for_user(estimate), losses.for_user(truth))
+        if isinstance(value, np.ndarray | np.generic) and value.size == 1:
+            value = value.item()
+        if not isinstance(value, Real):
+            raise InputError(f"a loss must return one number, not {value!r}")
+        return float(value)

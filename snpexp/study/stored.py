@@ -1,28 +1,38 @@
 """The sample, the true density and the fits behind any cell of a cube."""
 
+from __future__ import annotations
+
 from collections.abc import Collection
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xarray as xr
 
 from snpexp.arrays import FloatArray
 from snpexp.densities import Density
 from snpexp.errors import InputError, unknown
+from snpexp.families.snp import SNPFamily
 from snpexp.snp.fitted import SNPFit
-from snpexp.study.design import FINGERPRINT_TOLERANCE, Truth, fingerprint
-from snpexp.study.experiment import Experiment, read_study
-from snpexp.study.manifest import Manifest
+from snpexp.store.layout import manifest_in
+from snpexp.store.manifest import Manifest
+from snpexp.store.writer import check_fingerprints
+from snpexp.study.design import Truth, fingerprint
+
+if TYPE_CHECKING:  # a worker imports this package, and needs neither
+    import xarray as xr
+
+    from snpexp.study.experiment import Experiment
 
 
-def manifest_of(cube: xr.Dataset) -> Manifest:
-    if "design" not in cube.attrs:
+def _manifest(cube: xr.Dataset) -> Manifest:
+    if not {"design", "format_version", "methods_revision"} <= cube.attrs.keys():
         raise InputError("this is not a cube of snpexp: it has no design among its attributes")
-    return Manifest.from_json(cube.attrs["design"])
+    return manifest_in(cube.attrs, cube.sizes.get("fold", 0))
 
 
-def stored_truth(cube: xr.Dataset, density: str, experiment: Experiment | None = None) -> Truth:
-    densities = manifest_of(cube).densities
+def stored_truth(manifest: Manifest, density: str, experiment: Experiment | None = None) -> Truth:
+    from snpexp.study.experiment import read_study
+
+    densities = manifest.densities
     if density not in densities:
         raise unknown("density", density, densities)
     if not densities[density]["source"]:
@@ -36,7 +46,7 @@ def stored_truth(cube: xr.Dataset, density: str, experiment: Experiment | None =
 
 def stored_density(cube: xr.Dataset, density: str, experiment: Experiment | None = None) -> Density:
     """The true density with the label ``density``. Own code is taken from ``experiment``."""
-    return stored_truth(cube, density, experiment).density
+    return stored_truth(_manifest(cube), density, experiment).density
 
 
 def stored_row(cube: xr.Dataset, density: str, n: int, replicate: int) -> xr.Dataset:
@@ -57,19 +67,10 @@ def stored_sample(
 ) -> FloatArray:
     """The points of one sample, drawn again and checked against their stored fingerprint."""
     stored = float(stored_row(cube, density, n, replicate).fingerprint)
-    truth = stored_truth(cube, density, experiment)
-    x = truth.draw(manifest_of(cube).seed, int(n), int(replicate))
+    truth = stored_truth(_manifest(cube), density, experiment)
+    x = truth.draw(_manifest(cube).seed, int(n), int(replicate))
     check_fingerprints(stored, fingerprint(x), density)
     return x
-
-
-def check_fingerprints(stored: Any, drawn: Any, density: str) -> None:
-    """Refuse samples that are not the stored ones. NaN stands for a sample not yet drawn."""
-    if np.any(np.abs(stored - drawn) > FINGERPRINT_TOLERANCE * stored):
-        raise InputError(
-            f'the random stream of "{density}" has changed: it no longer draws the stored samples. '
-            "Install the library versions in the cube's attributes, or use another --store."
-        )
 
 
 def stored_fit(cube: xr.Dataset, density: str, n: int, replicate: int, K: int) -> SNPFit:
@@ -80,8 +81,7 @@ def stored_fit(cube: xr.Dataset, density: str, n: int, replicate: int, K: int) -
     if K not in row.K.values:
         raise InputError(f"the cube has no K = {K}; it has 0 to {int(row.K.max())}")
     K = int(K)  # selected_K holds floats
-    fit = row[["mu", "sigma", "theta", "loglik", "converged"]].sel(K=K).compute()
-    theta = fit.theta.values[: K + 1].copy()
-    if np.isnan([*theta, fit.mu, fit.sigma]).any():
+    fit = row[["loglik", *SNPFamily.extras]].sel(K=K).compute()
+    if np.isnan(fit.mu):
         raise InputError(f"no fit is stored for {density}, n = {n}, replicate {replicate}, K = {K}")
-    return SNPFit(float(fit.mu), float(fit.sigma), theta, float(fit.loglik), bool(fit.converged))
+    return SNPFamily().rebuild(K, {str(name): fit[name].values for name in fit})

@@ -6,19 +6,23 @@ from distributed import get_task_stream
 
 import snpexp
 from snpexp.execution import inflight, loop, worker
-from snpexp.execution.tasks import Graph, Lot
+from snpexp.execution.pending import PendingBatch
+from snpexp.execution.tasks import Graph
+from snpexp.store.manifest import Cell
+from snpexp.store.slots import Measurement
 from snpexp.study.experiment import read_study
-from snpexp.study.manifest import Cell
+from snpexp.study.pieces import kind, pieces
 
-CELL = Cell("sv", 100, 2)
+CELL = Cell("sv", 100)
+NEEDS = (Measurement("snp", "fit"), (0, 1, 2)), (Measurement("snp", "folds", "", 0.1), (0, 1, 2))
 STUDY = {"densities": ["sv"], "n": [100], "replicates": 1, "snp": {"max_K": 2}}
 
 
 def first_tasks(seconds_a_fold, workers=1, count=3):
     graph = Graph(read_study(STUDY), "auto", workers)
     if seconds_a_fold:
-        graph.seconds = {(CELL, kind): seconds_a_fold for kind in ("snp full", "snp block")}
-    tasks = graph.tasks([Lot(CELL, ("snp",), np.arange(10**6))])
+        graph.seconds = {(CELL, kind(p)): seconds_a_fold for p in pieces(graph.study, 100, NEEDS)}
+    tasks = graph.tasks([PendingBatch(CELL, NEEDS, np.arange(10**6))])
     return [(len(task.replicates), len(task.pieces)) for task in islice(tasks, count)]
 
 
@@ -37,7 +41,10 @@ def test_each_fit_is_a_task_with_a_readable_key(client):
         snpexp.run(STUDY, client=client, tasks="fit")
     keys = {entry["key"].rpartition("-")[0] for entry in stream.data}
     assert len(keys) == 3 * 11
-    assert {"fit-sv-n=100-replicate=0-K=2-full", "fit-sv-n=100-replicate=0-K=0-fold=9"} < keys
+    assert {
+        "fit-sv-n=100-replicate=0-K=2-full",
+        "fit-sv-n=100-replicate=0-K=0-fold=9-holdout=0.1",
+    } < keys
 
 
 def test_the_window_of_tasks_is_bounded(client, monkeypatch):

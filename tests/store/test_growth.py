@@ -1,6 +1,8 @@
 import os
 import shutil
+import warnings
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,15 +10,17 @@ import xarray as xr
 
 import snpexp
 from snpexp import analysis
-from snpexp.analysis.tables import tables
 from snpexp.execution.driver import prepared
-from snpexp.store import layout
-from snpexp.study import design, manifest
+from snpexp.families.snp import SNPFamily
+from snpexp.store import shape
+from snpexp.store.lock import Claim
+from snpexp.store.writer import Writer
+from snpexp.study import admission, design
 from snpexp.study.experiment import read_study
-from snpexp.study.sample import Sample
 
 pytestmark = pytest.mark.filterwarnings("error")
 
+OF_THE_WRITER = ("lock", "writer")
 SMALL = {
     "densities": ["gaussian"],
     "n": [30],
@@ -50,21 +54,16 @@ def grown(client):
     return snpexp.run(GROWTH, client=client)
 
 
-@pytest.fixture
-def computed(monkeypatch):
-    """How many samples each estimator is asked to do."""
-    counts, assemble = Counter(), Sample.assemble
-
-    def counting(self, outcomes):
-        counts[next(iter(outcomes)).estimator] += 1
-        return assemble(self, outcomes)
-
-    monkeypatch.setattr(Sample, "assemble", counting)
-    return counts
+def samples_by_estimator(computed):
+    return Counter(label for label, *_ in {(p.estimator, *sample) for *sample, p in computed})
 
 
 def files(store):
-    return {f: f.stat().st_mtime_ns for f in store.rglob("*") if f.is_file() and f.name != "lock"}
+    return {
+        f: f.stat().st_mtime_ns
+        for f in store.rglob("*")
+        if f.is_file() and f.name not in OF_THE_WRITER
+    }
 
 
 def test_growing_step_by_step_computes_only_what_is_new(store, client, grown, computed):
@@ -79,15 +78,15 @@ def test_growing_step_by_step_computes_only_what_is_new(store, client, grown, co
         study[key] = GROWTH[key]
         computed.clear()
         cube = snpexp.run(study, store, client=client)
-        assert computed == new
+        assert samples_by_estimator(computed) == new
     xr.testing.assert_identical(cube, grown)
     xr.testing.assert_identical(xr.open_zarr(store).load(), grown)
     assert xr.open_zarr(store).sel(n=slice(20, 27)).n.values.tolist() == [25]
 
 
 def test_replicates_can_outgrow_their_chunks(tmp_path, client, monkeypatch):
-    monkeypatch.setattr(layout, "LEAST_ROWS", 2)
-    monkeypatch.setattr(layout, "MOST_ROWS", 4)
+    monkeypatch.setattr(shape, "LEAST_ROWS", 2)
+    monkeypatch.setattr(shape, "MOST_ROWS", 4)
     for replicates in (2, 3, 9):
         study = SMALL | {"snp": False, "replicates": replicates}
         cube = snpexp.run(study, tmp_path / "s.zarr", client=client)
@@ -112,6 +111,12 @@ def test_reordering_changes_nothing_and_removing_deletes_nothing(tmp_path, clien
     assert not computed
 
 
+def assert_results_are_true(store, truth):
+    with warnings.catch_warnings(action="ignore"):
+        cube = snpexp.open_results(store)[["mse", "selected_K", "bandwidth"]].load()
+    xr.testing.assert_equal(cube, truth[list(cube)].where(cube.notnull()))
+
+
 def test_a_growth_cut_off_at_any_write_leaves_a_true_cube(original, tmp_path, client, grown):
     before, replace, moments = xr.open_zarr(original).load(), os.replace, []
 
@@ -123,13 +128,14 @@ def test_a_growth_cut_off_at_any_write_leaves_a_true_cube(original, tmp_path, cl
 
     store = shutil.copytree(original, tmp_path / "s.zarr")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(layout.Path, "replace", photographing)
+        patch.setattr(Path, "replace", photographing)
         snpexp.run(GROWTH, store, client=client)
     assert len(moments) > 10
     for moment in moments:
         cube = xr.open_zarr(moment, chunks=None)[
             ["status", "mse", "selected_K", "bandwidth"]
         ].load()
+        assert_results_are_true(moment, before if cube.sizes["K"] == 3 else grown)
         truth = (before if cube.sizes["K"] == 3 else grown)[list(cube)]
         xr.testing.assert_equal(cube.where(cube.status == 1), truth.where(cube.status == 1))
         xr.testing.assert_equal(
@@ -158,7 +164,7 @@ def test_a_mixture_is_refused_and_nothing_is_touched(store, client, change, mess
 
 
 def test_another_revision_of_the_methods_is_refused(store, client, monkeypatch):
-    monkeypatch.setattr(manifest, "METHODS_REVISION", 99)
+    monkeypatch.setattr(admission, "METHODS_REVISION", 99)
     with pytest.raises(ValueError, match="of the methods, not 99"):
         snpexp.run(SMALL, store, client=client)
 
@@ -191,23 +197,64 @@ def test_analysis_keeps_the_finished_estimators_while_a_new_one_is_pending(store
     with prepared(read_study(SMALL | {"baselines": ["scott", "silverman"]}), store):
         cube = snpexp.open_results(store)
         after = analysis.mean_loss(cube)
-        assert tables(cube)
     xr.testing.assert_equal(after.drop_sel(estimator="silverman"), before)
 
 
 def test_max_K_rises_only_with_the_commit(store, monkeypatch):
-    replace = layout._replace
+    write = Claim.write
 
-    def stop_at_the_commit(path, key, content):
-        if key == layout.METADATA:
+    def stop_at_the_commit(self, file, content, durable=False):
+        if durable:
             raise KeyboardInterrupt
-        replace(path, key, content)
+        write(self, file, content)
 
     higher = read_study(SMALL | {"snp": {"max_K": 3}})
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(layout, "_replace", stop_at_the_commit)
+        patch.setattr(Claim, "write", stop_at_the_commit)
         with prepared(higher, store):
             pass
     assert xr.open_zarr(store).max_K == 2
     with prepared(higher, store):
         assert xr.open_zarr(store).max_K == 3
+
+
+def test_a_cube_keeps_what_it_had_when_opened_while_more_is_computed(store, client):
+    opened, before = snpexp.open_results(store), snpexp.open_results(store).load()
+    snpexp.run(SMALL | {"replicates": 3}, store, client=client)
+    xr.testing.assert_identical(opened.load(), before)
+
+
+def test_going_back_from_an_unfinished_rise_in_max_K_gives_the_old_study(
+    tmp_path, client, computed, monkeypatch
+):
+    def one_cell_and_stop(self, batch, sequel):
+        write(self, [results for results in batch if results.cell.n == 30], sequel)
+        if any(results.cell.n == 40 for results in batch):
+            raise KeyboardInterrupt
+
+    study, store, write = SMALL | {"n": [30, 40]}, tmp_path / "s.zarr", Writer.write
+    before = snpexp.run(study, store, client=client)
+    for mistake in (6, 7):
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(Writer, "write", one_cell_and_stop)
+            snpexp.run(study | {"snp": {"max_K": mistake}}, store, client=client)
+    assert snpexp.open_results(store).status.values.tolist() == [[[1, 1], [0, 0]]]
+    computed.clear()
+    xr.testing.assert_identical(snpexp.run(study, store, client=client), before)
+    xr.testing.assert_identical(xr.open_zarr(store).load(), before)
+    assert not computed
+
+
+def test_a_new_revision_of_a_family_stops_only_its_own_new_fits(
+    store, client, monkeypatch, computed
+):
+    before = snpexp.open_results(store).load()
+    monkeypatch.setattr(SNPFamily, "revision", 99)
+    additions = {"rules": {"first": lambda _: 0}, "losses": ["kl"], "families": ["histogram"]}
+    cube = snpexp.run(SMALL | additions, store, client=client)
+    assert cube.kl.notnull().all() and cube.mse.equals(before.mse)
+    assert all(piece.known for *_, piece in computed if piece.estimator == "snp")
+    more = SMALL | additions | {"replicates": 3}
+    with pytest.raises(snpexp.InputError, match=r"revision 99\. Add --recompute 'snp'"):
+        snpexp.run(more, store, client=client)
+    assert snpexp.run(more, store, client=client, recompute="snp").attrs["revision"] == 99

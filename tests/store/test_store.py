@@ -1,24 +1,27 @@
 import errno
-import json
 import math
 import shutil
+import subprocess
+import sys
+import tracemalloc
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
 import xarray as xr
-from zarr.storage import LocalStore
 
 import snpexp
-from snpexp.store import failures, journal, layout
+from snpexp.store import journal, shape
+from snpexp.store.audit import Audit
+from snpexp.store.layout import Layout
+from snpexp.store.lock import Claim
 from snpexp.store.writer import Writer, writing
-from snpexp.study import stored_fit
+from snpexp.study.admission import manifest_of
 from snpexp.study.experiment import read_study
-from snpexp.study.manifest import Manifest
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-DATA = Path(__file__).parents[1] / "data"
 STUDY = {
     "densities": ["gaussian"],
     "n": [20, 30],
@@ -52,7 +55,8 @@ def flip_a_bit(file):
         ("selected_K/c.0.1.0.0", Path.unlink),
         ("bandwidth/c.0.1.0.0", lambda file: file.write_bytes(b"")),
         ("fingerprint/c.0.1.0", Path.unlink),
-        ("snp_status/c.0.1.0", flip_a_bit),
+        ("records/stamps/c.0.1.0.0", flip_a_bit),
+        ("records/stamps/c.0.1.0.0", Path.unlink),
     ],
 )
 def test_a_damaged_chunk_reads_as_pending_and_is_recomputed(store, original, client, chunk, harm):
@@ -60,7 +64,7 @@ def test_a_damaged_chunk_reads_as_pending_and_is_recomputed(store, original, cli
     with pytest.warns(match="1 damaged or missing"):
         cube = snpexp.open_results(store).load()
     assert cube.status.values.tolist() == [[[1, 1], [0, 0]]]
-    assert not cube[chunk.partition("/")[0]].sel(n=30).fillna(0).any()
+    assert cube.get(chunk.partition("/")[0], cube.mse).sel(n=30).isnull().all()
     snpexp.run(STUDY, store, client=client)
     xr.testing.assert_identical(xr.open_zarr(store).load(), original[1])
 
@@ -75,36 +79,29 @@ def test_what_follows_from_the_design_is_restored(store, original, client):
 
 
 def test_a_chunk_lost_during_a_run_is_not_papered_over(store, client, monkeypatch):
-    def losing(self, batch):
+    def losing(self, batch, sequel):
         monkeypatch.undo()
         (store / "mse/c.0.0.0.0").unlink()
-        self.write(batch)
+        self.write(batch, sequel)
 
     monkeypatch.setattr(Writer, "write", losing)
     assert snpexp.run(STUDY | {"replicates": 3}, store, client=client).mse.notnull().all()
 
 
 def test_a_full_disk_stops_the_run_and_loses_nothing(store, original, client, monkeypatch):
-    async def full(self, key, *rest):
-        if key.startswith("cvh"):
+    def full(self, file, *rest, **options):
+        if file.parent.name == "cvh" and file.name != "zarr.json":
             raise OSError(errno.ENOSPC, "No space left on device")
-        await write(self, key, *rest)
+        write(self, file, *rest, **options)
 
-    write, study = LocalStore.set, STUDY | {"replicates": 3}
+    write, study = Claim.write, STUDY | {"replicates": 3}
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr(LocalStore, "set", full)
+        patch.setattr(Claim, "write", full)
         snpexp.run(study, store, client=client)
     cube = xr.open_zarr(store).load()
     assert cube.status.values.tolist() == [[[1, 1, 0]] * 2]
     xr.testing.assert_equal(cube.sel(replicate=[0, 1]), original[1])
     assert snpexp.run(study, store, client=client).cvh.notnull().all()
-
-
-def test_a_second_writer_is_refused_but_a_reader_is_not(store, client):
-    with writing(store):
-        with pytest.raises(ValueError, match="in use by another run"):
-            snpexp.run(STUDY, store, client=client)
-        assert (snpexp.open_results(store).status == 1).all()
 
 
 @pytest.mark.parametrize("name", ["notes.txt", "zarr.json", ""])
@@ -129,17 +126,37 @@ def test_a_million_samples_of_the_paper_take_under_ten_thousand_files(tmp_path):
     densities = ["sv", "orln", "trimodal", "gaussian", "smooth_comb"]
     keys = {"n": [400, 900, 1600, 2500], "replicates": 50_000, "baselines": ["lscv", "best"]}
     for max_K in (24, "sqrt"):
-        design = Manifest.of(read_study(densities=densities, snp={"max_K": max_K}, **keys))
-        arrays = layout.commit(tmp_path, design).arrays.values()
-        assert sum(math.prod(array.cdata_shape) + 1 for array in arrays) < 10_000
+        design = manifest_of(read_study(densities=densities, snp={"max_K": max_K}, **keys))
+        arrays = shape.Reshaping(tmp_path, design).new.arrays.values()
+        assert sum(20 * math.ceil(50_000 / array.rows) + 1 for array in arrays) < 10_000
 
 
-def test_a_store_of_format_1_opens_whole():
-    """This store is frozen. It was grown once, and has failed and pending cells."""
-    store = DATA / "format1.zarr"
-    expected = xr.Dataset.from_dict(json.loads((DATA / "format1.json").read_text()))
-    for cube in (snpexp.open_results(store), xr.open_zarr(store)):
-        xr.testing.assert_equal(cube[list(expected)].load(), expected)
-        assert cube.attrs["format_version"] == 1
-    assert stored_fit(cube, "gaussian", 30, 1, 2).loglik == expected.loglik[0, 1, 1, 2]
-    assert "ValueError: the first point is positive" in failures(store)[0].message
+def test_an_empty_store_of_the_largest_study_is_counted_in_little_memory(tmp_path):
+    study = read_study(densities=["sv", "orln"], n=[400, 900], replicates=5_000_000)
+    with writing(tmp_path / "s.zarr", manifest_of(study)):
+        tracemalloc.start()
+        ledger = Audit(Layout.read(tmp_path / "s.zarr")).ledger
+        assert sum(ledger.counts(cell).pending for cell in ledger.runs) == 20_000_000
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert peak < 20e6
+
+
+def test_reading_a_store_imports_no_numba(store):
+    read = f"snpexp.open_results({str(store)!r}).load(); snpexp.store.failures({str(store)!r})"
+    check = "assert 'numba' not in sys.modules"
+    subprocess.run([sys.executable, "-c", f"import snpexp, sys; {read}; {check}"], check=True)
+
+
+def test_any_part_of_a_lazy_cube_reads_as_that_part(store, original):
+    cube = snpexp.open_results(store)
+    for part in ({"n": 1}, {"replicate": 1, "K": 0}, {"replicate": [1, 0], "fold": slice(2, 5)}):
+        xr.testing.assert_identical(cube.isel(part).compute(), original[1].isel(part))
+
+
+def test_a_cube_saved_again_opens_but_cannot_be_resumed(store, original, tmp_path, client):
+    with warnings.catch_warnings(action="ignore"):  # Zarr's, about consolidated metadata
+        snpexp.open_results(store).to_zarr(tmp_path / "saved.zarr")
+    xr.testing.assert_equal(snpexp.open_results(tmp_path / "saved.zarr").load(), original[1])
+    with pytest.raises(snpexp.InputError, match="another program has saved"):
+        snpexp.run(STUDY, tmp_path / "saved.zarr", client=client)

@@ -14,6 +14,10 @@ def toml(**changes):
     return "".join(f"{key} = {value}\n" for key, value in (GOOD | changes).items() if value)
 
 
+def smooth(label='"smooth"', grid="{ h = [1, 2] }"):
+    return f'[{{ name = "mine.py:smooth", label = {label}, grid = {grid} }}]'
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -42,14 +46,46 @@ def toml(**changes):
         (toml(baselines='["lcsv"]'), 'baselines[0]: unknown baseline "lcsv". Did you mean "lscv"'),
         (toml(baselines='["lscv", "lscv"]'), "duplicate"),
         (toml(snp="false"), "nothing to compute"),
-        (toml(snp="{ max_K = 65 }"), 'snp.max_K: must be "sqrt" or from 0 to 64'),
+        (toml(snp="{ max_K = 65 }"), 'snp: max_K must be "sqrt" or a whole number from 0 to 64'),
         (toml(snp="{ holdout = 10 }"), "snp: holdout must be a share"),
         (toml(snp='{ leave_one_out = "fats" }'), 'Did you mean "fast"?'),
+        (toml(snp="{ holdout = [0.1, 0.1] }"), "holdout: duplicate"),
+        (toml(holdout="0.2"), '"holdout" belongs under [snp]'),
+        (toml(timeout="0"), "timeout: must be greater"),
+        (toml(families='["histogramm"]'), 'families[0]: unknown family "histogramm". Did'),
+        (toml(families='["lscv"]'), '"lscv" belongs under baselines'),
+        (toml(baselines='["histogram"]'), '"histogram" belongs under families'),
+        (toml(families='["snp"]'), "in the table [snp]"),
+        (toml(families='["mine.py:smooth"]'), "needs a grid"),
+        (toml(families=smooth(grid="{ g = [1] }")), "cannot be called with (x, g=…)"),
+        (toml(families=smooth(grid="{ h = [1], g = [2] }")), "grid must have one list"),
+        (toml(families=smooth(grid="{ h = [] }")), "grid.h must be a list of 1 to"),
+        (toml(families=smooth(grid='{ h = ["a"] }')), "grid.h must hold finite numbers"),
+        (toml(families=smooth(grid="{ h = [1, 1.0] }")), "listed twice"),
+        (toml(families=smooth(label='"../up"')), "names a folder"),
+        (toml(families=smooth(label='"MSE"')), 'the name "mse" would stand for two things'),
+        (toml(families=smooth(label='"records"')), "two things"),
+        (toml(families=smooth(label='"cvh"')), "is a built-in"),
+        (toml(families='[{ name = "histogram", grid = { bins = [0] } }]'), "bins must be"),
+        (toml(families='[{ name = "histogram", grid = { k = [2] } }]'), 'is "bins", not "k"'),
+        (toml(baselines=smooth()), "belongs under families"),
+        (toml(baselines='["mine.py:smooth"]'), "missing a required argument: 'h'"),
+        (toml(baselines='[{ name = "scott", h = 1 }]'), 'unknown key "h"'),
+        (toml(rules='["mine.py:smooth"]'), "rules[0]: "),
+        (toml(rules='["hq"]'), 'unknown rule "hq"'),
+        (toml(losses='["quantile"]'), "missing a required argument: 'p'"),
+        (toml(losses='[{ name = "quantile", p = 2 }]'), "losses[0]: p must"),
+        (toml(losses='[{ name = "mine.py:smooth", label = "l1" }]'), "two things"),
+        (toml(losses='[{ name = "mine.py:smooth", label = "holdout" }]'), "two things"),
+        (toml(densities='[{ name = "t", sweep = { dff = [3] } }]'), 'Did you mean "df"?'),
+        (toml(densities='[{ name = "t", df = 3, sweep = { df = [4] } }]'), "not also fixed"),
+        (toml(densities='[{ name = "t", sweep = [3] }]'), "sweep must be a table"),
         ("n = [50", "not valid TOML"),
     ],
 )
 def test_bad_input_gets_one_message_before_any_work(command, text, message):
     Path("study.toml").write_text(text)
+    Path("mine.py").write_text("def smooth(x, h):\n    pass")
     done = command("run", "study.toml")
     assert done.returncode == 2
     assert done.stderr.startswith("snpexp: study.toml: ")

@@ -109,7 +109,7 @@ def test_code_travels_without_its_files(run, tmp_path):
     for file in tmp_path.glob("*.py"):
         file.unlink()
     (baseline,) = pickle.loads(study).baselines.values()
-    assert baseline.function(np.zeros(2))(0) == stats.norm(0, 1.5).pdf(0)
+    assert baseline.own(np.zeros(2))(0) == stats.norm(0, 1.5).pdf(0)
 
 
 def test_the_hash_follows_only_the_functions_that_an_object_can_reach():

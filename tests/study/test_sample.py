@@ -7,7 +7,6 @@ from scipy.integrate import quad
 
 import snpexp
 from snpexp.study import sample, stored_density, stored_fit, stored_sample
-from snpexp.study.schema import VARIABLES
 
 STUDY = {
     "densities": ["trimodal"],
@@ -26,9 +25,9 @@ def cube(client):
 def test_a_study_agrees_with_select_on_the_same_points(cube):
     x = stored_sample(cube, "trimodal", 60, 1)
     curves, row = snpexp.select(x, max_K=7, shuffle=False), cube.sel(n=60, replicate=1).squeeze()
-    for name in ("loglik", "bic", "aic", "cvh", "cvl"):
+    for name in ("loglik", "bic", "aic", "cvh", "cvl", "cv_loglik"):
         np.testing.assert_array_equal(row[name], curves[name])
-    for rule in ("bic", "aic", "cvl", "cvh", "cvh_bic", "last_drop"):
+    for rule in ("bic", "aic", "cvl", "cvh", "cvh_bic", "last_drop", "cv_loglik", "cvh_1se"):
         assert row.selected_K.sel(rule=rule) == curves.selected_K.sel(rule=rule)
     assert row.selected_K.sel(rule="oracle") == row.mse.argmin("K")
 
@@ -46,7 +45,6 @@ def test_stored_numbers_are_those_of_fits_to_the_right_points(cube):
 
 
 def test_what_was_not_computed_reads_as_nan(cube):
-    assert set(VARIABLES) <= set(cube)
     assert all("long_name" in variable.attrs for variable in cube.variables.values())
     assert cube.max_K.values.tolist() == [[5, 7]]
     assert cube.converged.sel(n=25).count("K").max() == 6
@@ -64,10 +62,10 @@ def test_each_fit_as_a_task_of_its_own_gives_the_same_bits(client):
 
 
 def test_a_failed_fit_is_recorded_and_can_be_tried_again(client, tmp_path, monkeypatch, cube):
-    def failing(x, fold, *rest):
+    def failing(family, x, fold, *rest):
         if x.size == 25 and fold.number == 3:
             raise FloatingPointError("no luck")
-        return fit_fold(x, fold, *rest)
+        return fit_fold(family, x, fold, *rest)
 
     fit_fold, store = sample.fit_fold, tmp_path / "s.zarr"
     with monkeypatch.context() as patch:
@@ -83,8 +81,9 @@ def test_a_failed_fit_is_recorded_and_can_be_tried_again(client, tmp_path, monke
     xr.testing.assert_identical(snpexp.run(STUDY, store, client=client, retry_failed=True), cube)
 
 
-def test_the_manual_lists_each_variable_as_it_is_declared():
+def test_the_manual_lists_each_variable_as_it_is_declared(cube):
     page = (Path(__file__).parents[2] / "docs/cube.md").read_text(encoding="utf-8")
-    for name, variable in VARIABLES.items():
-        meaning = variable.long_name.replace("|", r"\|")
-        assert f"| `{name}` | {', '.join(variable.dims)} | {meaning} |" in page
+    for name, variable in cube.items():
+        if "replicate" in variable.dims:
+            meaning = variable.long_name.replace("|", r"\|")
+            assert f"| `{name}` | {', '.join(variable.dims[3:])} | {meaning} |" in page

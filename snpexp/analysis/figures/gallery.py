@@ -13,7 +13,7 @@ from snpexp.analysis.figures.comparisons import leading
 from snpexp.analysis.figures.papers import true_densities
 from snpexp.analysis.results import Family, Results
 from snpexp.analysis.tables.catalogue import stem_of
-from snpexp.study.schema import SAMPLE_DIMS, SNP
+from snpexp.store.schema import SAMPLE_DIMS, SNP
 
 # The figure of Coppejans and Gallant that shows one sample's curves for each density.
 PAPER_FIGURES = {"sv": 2, "orln": 3, "trimodal": 4, "gaussian": 6, "smooth_comb": 7}

@@ -14,8 +14,8 @@ from snpexp.analysis.results import Cube, Results
 from snpexp.arrays import FloatArray
 from snpexp.densities import Density
 from snpexp.errors import InputError
+from snpexp.store.schema import SNP
 from snpexp.study import stored_density, stored_fit
-from snpexp.study.schema import SNP
 
 
 def true_densities(results: Results) -> tuple[dict[str, Density], dict[str, str]]:

@@ -11,7 +11,7 @@ from snpexp.analysis.results import Cube, Family, Results
 from snpexp.analysis.samples import stack
 from snpexp.analysis.tables.choices import choices_in_a_line, choices_in_columns
 from snpexp.analysis.tables.table import INFINITE, Table, across, entries, tidy
-from snpexp.study.schema import SNP
+from snpexp.store.schema import SNP
 
 Described = tuple[str, str, str, xr.Dataset]  # a name, a title, what the entries are, the numbers
 

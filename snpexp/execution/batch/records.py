@@ -15,7 +15,7 @@ from snpexp.execution.batch.commands import COMMAND_TIMEOUT, NoSuchCommand, Queu
 from snpexp.execution.batch.schedulers import SCHEDULERS, Job, State, describe
 from snpexp.execution.progress import PUBLISH_EVERY, pace
 from snpexp.store import journal
-from snpexp.store.layout import RECORDS
+from snpexp.store.schema import RECORDS
 
 SUBMISSION_VARIABLE = "SNPEXP_SUBMISSION"  # tells a submitted driver that the note is its own
 FOLDER = Path(RECORDS, "jobs")

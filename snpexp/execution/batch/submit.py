@@ -12,7 +12,7 @@ from snpexp.execution.batch.commands import NoAnswer, QueueError
 from snpexp.execution.batch.schedulers import Job
 from snpexp.execution.batch.settings import ClusterFile, read_cluster_file
 from snpexp.execution.driver import compile_kernels, prepared
-from snpexp.execution.tasks import lots
+from snpexp.execution.pending import pending_batches
 from snpexp.study.experiment import read_study
 
 
@@ -39,12 +39,14 @@ def submit(
     """Queue whatever the store lacks, and return the jobs."""
     settings, study = read_cluster_file(cluster), read_study(file)
     with prepared(study, store, retry_failed, recompute) as writer:
-        if not (samples := sum(batch.replicates.size for batch in lots(writer.ledger))):
+        todo = pending_batches(writer.ledger, writer.layout)
+        if not (samples := sum(batch.replicates.size for batch in todo)):
+            writer.settle()
             return []
-        compile_kernels(study, study.estimators)
+        compile_kernels(study, todo)
         tasks = 1
         if array:
-            order, tasks = write_order(study, writer.ledger, settings.folder, array, settings.cores)
+            order, tasks = write_order(study, writer, settings.folder, array, settings.cores)
         submission = records.Submission.begin(store, samples, tasks)
     # The lock is free again by now, since the jobs may start at once.
     if not array:

@@ -3,48 +3,8 @@ import pytest
 import xarray as xr
 
 import snpexp
-from snpexp.selection.rules import RULES, choose, last_drop
 
 X = np.random.default_rng(5).gamma(2, size=47)
-
-
-def test_ties_go_to_the_smaller_degree_and_padding_is_ignored():
-    curves = {"bic": [3, 2, 1, 1], "aic": [1, 1, 1, 1], "cvh": [2, 1, 1, 3], "risk": [2, 2, 3, 0]}
-    padded = {name: np.r_[curve, np.nan] for name, curve in curves.items()}
-    padded["cvl"] = np.full(5, np.nan)
-    padded["fold_m1"], padded["fold_m2"] = np.c_[padded["cvh"], padded["cvh"]], np.zeros((5, 2))
-    expected = {
-        "bic": 2,
-        "aic": 0,
-        "cvl": None,
-        "cvh": 1,
-        "cvh_bic": 2,
-        "last_drop": 1,
-        "oracle": 3,
-    }
-    assert choose(padded) == expected
-    assert choose({}) == dict.fromkeys(RULES)
-
-
-@pytest.mark.parametrize(
-    ("curve", "expected"),
-    [
-        ([10, 9.9, 4, 3.9, 1, 0.9, 0.8], 4),
-        ([10, 2, 8, 1.9, np.nan], 1),  # coming back from a bump is no drop
-        ([1, 2, 3], 0),
-        ([1], 0),
-    ],
-)
-def test_last_drop(curve, expected):
-    assert last_drop(np.array(curve, dtype=float)) == expected
-
-
-@pytest.mark.parametrize(("scatter", "expected"), [(1.5, 3), (2.0, 1)])
-def test_a_drop_must_stand_out_from_the_scatter_of_the_blocks(scatter, expected):
-    cvh = np.array([10.0, 5, 7, 4])
-    folds = cvh[:, None] + [100, -100, 0, 0, np.nan]  # what all degrees share does not count
-    folds[3] += scatter * np.array([1, -1, 1, -1, np.nan])  # an error of scatter / √3
-    assert choose({"cvh": cvh, "fold_m1": folds, "fold_m2": 0 * folds})["last_drop"] == expected
 
 
 def test_select_matches_the_definitions():

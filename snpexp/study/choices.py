@@ -1,0 +1,85 @@
+"""Applying the rules to stored curves. It takes microseconds, so the store's writer does it."""
+
+import traceback
+from collections import defaultdict
+from itertools import product
+
+import numpy as np
+
+from snpexp.selection.rules import CURVES, ORACLE, RULES, Curves, choose
+from snpexp.store.block import Block, Results, blocks_of
+from snpexp.store.schema import Status
+from snpexp.store.slots import ONLY_INDEX, Codes, Mask, Measurement
+from snpexp.store.writer import Writer
+from snpexp.study.assembly import Measured, results
+from snpexp.study.design import Study
+from snpexp.study.randomness import seeded_globally
+
+
+def choices(study: Study, block: Block) -> list[Results]:
+    """The choices that a block lacks and has the curves for."""
+    codes = block.claimed()
+    return choices_in(study, block, codes, block.listed[:, None] & block.slots.lacking(codes))
+
+
+def choices_in(study: Study, block: Block, codes: Codes, wanted: Mask) -> list[Results]:
+    """The choices in the ``wanted`` slots of a block whose results are ``codes``."""
+    manifest = block.layout.manifest
+    found: dict[Measurement, dict[int, Measured]] = defaultdict(dict)
+    for family, share in product(manifest.families, manifest.shares):
+        measurements = [Measurement(family, "rule", rule, share) for rule in manifest.rules]
+        slots = [block.layout.slots.places[measurement].slots.start for measurement in measurements]
+        todo = wanted[:, slots] & block.slots.ready(codes, family, share)[:, None]
+        if not todo.any():
+            continue
+        searched = manifest.searched(family, block.cell, share)
+        index, curves = np.array(searched), _curves(block, family, share, searched)
+        for row in np.flatnonzero(todo.any(axis=1)):
+            replicate = int(block.replicates[row])
+            known = {name: curve[row] for name, curve in curves.items()}
+            truthful = Curves(block.cell.n, index, {"risk": known.pop("risk")})
+            observable = Curves(block.cell.n, index, known)
+            for column in np.flatnonzero(todo[row]):
+                measurement = measurements[column]
+                seen = truthful if measurement.label == ORACLE else observable
+                key = (study.seed, *block.cell, replicate, *measurement)
+                found[measurement][replicate] = _choice(study, measurement, seen, key)
+    return [results(block.cell, by_replicate) for by_replicate in found.values()]
+
+
+def _curves(
+    block: Block, family: str, share: float, searched: list[float]
+) -> dict[str, np.ndarray]:
+    values = block.values(Measurement(family, "fit"))
+    values |= block.values(Measurement(family, "folds", "", share))
+    axis = block.layout.manifest.families[family]["axis"]
+    positions = [axis.index(index) for index in searched]
+    return {name: values[name][:, positions] for name in (*CURVES, "risk") if name in values}
+
+
+def _choice(study: Study, measurement: Measurement, curves: Curves, key: tuple) -> Measured:
+    try:
+        if measurement.label in RULES:
+            position = choose(RULES[measurement.label], curves)
+        else:
+            own = study.rules[measurement.label].own
+            assert own
+            with seeded_globally(*key):
+                position = choose(own, curves)
+    except (Exception, SystemExit):
+        return Measured(measurement, ONLY_INDEX, Status.FAILED, {}, traceback.format_exc())
+    if position is None:
+        return Measured(measurement, ONLY_INDEX, Status.NO_ANSWER, {})
+    return Measured(measurement, ONLY_INDEX, Status.DONE, {"selected": [curves["index"][position]]})
+
+
+def catch_up(study: Study, writer: Writer) -> None:
+    """Make every choice that the store lacks and has the curves for."""
+    ledger, any_made = writer.ledger, False
+    for cell, runs in ledger.runs.items():
+        lacking = ledger.lacking(cell)[:, ledger.slots.of_rules].any(axis=1)
+        for run in ledger.replicates(cell, lacking & (runs.codes.max(axis=1) > 0)):
+            for block in blocks_of(writer.layout, cell, np.arange(run.start, run.stop)):
+                any_made |= writer.follow_up(block, lambda block: choices(study, block))
+    if any_made:
+        writer.check()
