@@ -13,7 +13,6 @@ from typing import Any, Literal, NamedTuple, get_args
 import numpy as np
 
 from snpexp.arrays import FloatArray, as_sample
-from snpexp.densities import Density
 from snpexp.errors import InputError, unknown
 from snpexp.families import Context, Family, Fit
 
@@ -91,7 +90,7 @@ def fit_fold(
     left_out = fold.left_out(x.size)
     for fit in family.path(as_sample(np.delete(x, left_out)), indices, context):
         estimate = fit.estimate
-        scores = {"m1": estimate.m3 if isinstance(estimate, Density) else estimate.m1}
+        scores = {"m1": estimate.m1 if hasattr(estimate, "m1") else estimate.m3}
         if fold == FULL:
             fast = fit.leave_one_out if leave_one_out == "fast" else None
             scores["m2"] = fast() if fast else math.nan
