@@ -5,7 +5,7 @@ import sys
 import typer
 
 from snpexp import __version__
-from snpexp.cli import analysis, data, queue, study, templates
+from snpexp.cli import analysis, data, queue, sharing, study, templates
 from snpexp.errors import InputError
 
 app = typer.Typer(
@@ -14,7 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (templates, study, queue, analysis, data):
+for module in (templates, study, queue, analysis, sharing, data):
     app.add_typer(module.commands)
 
 

@@ -55,18 +55,24 @@ def run(
     ] = Tasks.auto,
     retry_failed: RetryFailed = False,
     recompute: Recompute = None,
+    part: Annotated[
+        str | None, typer.Option(metavar="I/N", help="Compute only the I-th of N shares.")
+    ] = None,
 ) -> None:
     """Compute whatever the store lacks."""
     from snpexp.analysis import headline
     from snpexp.execution import driver
+    from snpexp.execution.pending import Part
     from snpexp.store.reader import cubes
     from snpexp.study.experiment import read_study
 
-    path = driver.store_path(file, store)
+    path, share = driver.store_path(file, store), Part.parse(part)
     try:
         launch = driver.launcher(workers, None, scheduler, cluster)
         study = read_study(file)
-        audit = driver.complete(study, path, launch, tasks.value, retry_failed, recompute or ())
+        audit = driver.complete(
+            study, path, launch, tasks.value, retry_failed, recompute or (), share
+        )
     except KeyboardInterrupt:
         typer.echo("Interrupted. The same command resumes the study.", err=True)
         raise typer.Exit(130) from None
@@ -167,6 +173,7 @@ def replay(
 ) -> None:
     """Recompute one cell here, and compare it with the stored one."""
     from snpexp.execution import replay as replaying
+    from snpexp.study.repeat import OWN_CODE
 
     comparisons, left_out = replaying.replay(
         store, density, n, replicate, family, index, fold, experiment
@@ -175,6 +182,8 @@ def replay(
         _print_replay([found for found in comparisons if found.measurement.estimator == estimator])
     for label, reason in left_out.items():
         print(f"Not replayed: {label}, since {reason}.")
+    if OWN_CODE in left_out.values():
+        print("To replay own code, name its experiment file with --experiment.")
     if not all(found.agrees for found in comparisons):
         print("The replay differs from the store.")
         raise typer.Exit(1)

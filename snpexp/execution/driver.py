@@ -19,7 +19,7 @@ from snpexp.execution.batch.settings import read_cluster_file
 from snpexp.execution.batch.workers import job_cluster
 from snpexp.execution.clusters import Cluster, existing_cluster, local_cluster
 from snpexp.execution.loop import deferred_interrupts, execute
-from snpexp.execution.pending import PendingBatch, pending_batches
+from snpexp.execution.pending import WHOLE, Part, PendingBatch, pending_batches
 from snpexp.execution.progress import note
 from snpexp.execution.tasks import Grouping
 from snpexp.store import failures, parts
@@ -56,6 +56,7 @@ def run(
     tasks: Grouping = "auto",
     retry_failed: bool = False,
     recompute: str | Collection[str] = (),
+    part: str | None = None,
     **keys: Any,
 ) -> xr.Dataset:
     """Compute whatever ``store`` lacks of an experiment, and return the cube.
@@ -76,6 +77,8 @@ def run(
         Try the failed cells again.
     recompute
         Labels of densities, estimators, rules or losses to erase and compute afresh.
+    part
+        "I/N" computes only the I-th of N shares of the samples, for ``snpexp merge`` to join.
 
     Examples
     --------
@@ -83,13 +86,14 @@ def run(
     """
     if tasks not in get_args(Grouping):
         raise unknown("tasks", tasks, get_args(Grouping))
+    share = Part.parse(part)
     launch = launcher(workers, client, scheduler, cluster)
     study = read_study(experiment, **keys)
     recompute = [recompute] if isinstance(recompute, str) else recompute
     kept = store is not None or isinstance(experiment, str | os.PathLike)
     with nullcontext() if kept else tempfile.TemporaryDirectory() as scratch:
         path = store_path(experiment, Path(scratch, "cube.zarr") if scratch else store)
-        audit = complete(study, path, launch, tasks, retry_failed, recompute)
+        audit = complete(study, path, launch, tasks, retry_failed, recompute, share)
         if faults := audit.ledger.faults():
             first = next(failure for failure in failures(audit) if failure.status in FAULTS)
             note(f"Samples with a failure: {faults:,}. In the first, {first.estimator} said:")
@@ -151,11 +155,12 @@ def complete(
     grouping: Grouping,
     retry_failed: bool = False,
     recompute: Collection[str] = (),
+    part: Part = WHOLE,
 ) -> Audit:
     """Compute whatever the store lacks of ``study``, and return what it then holds."""
     with prepared(study, path, retry_failed, recompute) as writer:
         # More than one pass only if chunks are damaged while the run is under way.
-        while todo := pending_batches(writer.ledger, writer.layout):
+        while todo := pending_batches(writer.ledger, writer.layout, part):
             save = partial(writer.write, sequel=partial(choices, study))
             compute(study, todo, launch(path), grouping, save)
             if writer.check().damaged:

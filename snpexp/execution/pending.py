@@ -1,11 +1,13 @@
 """The work that a store lacks, in batches of replicates that lack the same."""
 
 import math
+import re
 from collections import defaultdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from snpexp.errors import InputError
 from snpexp.store.block import blocks_of
 from snpexp.store.layout import Layout
 from snpexp.store.ledger import Ledger
@@ -48,6 +50,32 @@ class PendingBatch(NamedTuple):
         return found
 
 
+class Part(NamedTuple):
+    """Every ``of``-th sample of a study, from the ``number``-th on."""
+
+    number: int = 1
+    of: int = 1
+
+    @classmethod
+    def parse(cls, text: str | None) -> "Part":
+        if text is None:
+            return WHOLE
+        found = re.fullmatch(r"(\d{1,9})/(\d{1,9})", str(text).replace(" ", ""))
+        if not found or not 1 <= int(found[1]) <= int(found[2]):
+            raise InputError(f"part must be I/N, with I from 1 to N, such as 2/3, not {text!r}")
+        return cls(int(found[1]), int(found[2]))
+
+    def share(self, batch: PendingBatch, asked: dict[str, Any]) -> PendingBatch:
+        """This part's samples of a batch. They depend on the experiment, and not on the store."""
+        density, n = batch.cell
+        cell = asked["densities"].index(density) * len(asked["n"]) + asked["n"].index(n)
+        turns = (batch.replicates + cell * asked["replicates"]) % self.of
+        return batch._replace(replicates=batch.replicates[turns == self.number - 1])
+
+
+WHOLE = Part()
+
+
 def whole_batches(ledger: Ledger, layout: Layout | None) -> list[PendingBatch]:
     """All that workers have to compute: one batch for each cell and each set of needs."""
     found = []
@@ -60,9 +88,10 @@ def whole_batches(ledger: Ledger, layout: Layout | None) -> list[PendingBatch]:
     return found
 
 
-def pending_batches(ledger: Ledger, layout: Layout | None) -> list[PendingBatch]:
-    """The same work in the order to compute it."""
-    batches, replicates = whole_batches(ledger, layout), ledger.manifest.asked["replicates"]
+def pending_batches(ledger: Ledger, layout: Layout, part: Part = WHOLE) -> list[PendingBatch]:
+    """The same work, or a part of it, in the order to compute it."""
+    asked, replicates = ledger.manifest.asked, ledger.manifest.asked["replicates"]
+    batches = [part.share(batch, asked) for batch in whole_batches(ledger, layout)]
     stride = max(LEAST_ROUND, math.ceil(replicates / ROUNDS))
     found = []
     for start in range(0, replicates, stride):

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from snpexp.errors import InputError, unknown, whole_number
 from snpexp.selection.folds import block_folds
+from snpexp.store.agreement import TOLERANCE, relative_difference
 from snpexp.store.block import Block, Results, blocks_of
 from snpexp.store.layout import Layout
 from snpexp.store.manifest import Cell
@@ -19,10 +20,9 @@ from snpexp.study.choices import choices_in
 from snpexp.study.design import Study
 from snpexp.study.experiment import Experiment
 from snpexp.study.pieces import Needs, Piece, pieces
-from snpexp.study.repeat import repeatable_study
+from snpexp.study.repeat import OWN_CODE, repeatable_study
 from snpexp.study.sample import Sample
 
-TOLERANCE = 1e-6  # of a variable's largest value: another processor rounds differently
 NEWER_CURVES = ("cv_loglik", "fold_loglik")  # than format 1
 
 
@@ -42,17 +42,6 @@ class Comparison(NamedTuple):
     def agrees(self) -> bool:
         close = all(self.difference(name) <= TOLERANCE for name in self.values)
         return close and self.stored_status == self.status
-
-
-def relative_difference(stored: np.ndarray, new: np.ndarray) -> float:
-    """The largest difference between two arrays, as a share of their largest finite value."""
-    unequal = ~((stored == new) | (np.isnan(stored) & np.isnan(new)))
-    if not unequal.any():
-        return 0.0
-    if not np.isfinite([stored[unequal], new[unequal]]).all():
-        return np.inf
-    scale = np.abs(np.nan_to_num([stored, new], posinf=0, neginf=0)).max()
-    return float(np.abs(stored[unequal] - new[unequal]).max() / scale)
 
 
 def replay(
@@ -76,11 +65,13 @@ def replay(
         family = SNP
     if family is not None and family not in study.estimators:
         if family in left_out:
-            raise InputError(f"cannot replay {family}: {left_out[family]}")
+            raise InputError(f"cannot replay {family}, since {left_out[family]}")
         raise unknown("estimator", family, block.layout.manifest.estimators)
     needs = stored_needs(study, block, replicate, family)
     if not needs:
         reasons = "; ".join(f"{label}: {reason}" for label, reason in left_out.items())
+        if OWN_CODE in left_out.values():
+            reasons += ". Name its experiment file with --experiment"
         raise InputError(f"{store} has nothing to compare with: {reasons or 'it is still pending'}")
     if index is not None:
         needs = _at_index(needs, index)

@@ -11,7 +11,7 @@ from snpexp.store.chunks import DamagedChunk
 from snpexp.store.layout import Layout
 from snpexp.store.manifest import Cell
 from snpexp.store.schema import STAMPS, Status
-from snpexp.store.slots import Codes, Measurement
+from snpexp.store.slots import Codes, Mask, Measurement
 
 
 class Results(NamedTuple):
@@ -27,6 +27,16 @@ class Results(NamedTuple):
     statuses: np.ndarray
     values: dict[str, np.ndarray]
     messages: list[tuple[int, str]]
+
+    def only(self, chosen: Mask) -> "Results":
+        """The results of the ``chosen`` replicates."""
+        values = {name: column[chosen] for name, column in self.values.items()}
+        replicates, statuses = self.replicates[chosen], self.statuses[chosen]
+        return self._replace(replicates=replicates, statuses=statuses, values=values)
+
+    def within(self, block: "Block") -> "Results":
+        rows = self.replicates - block.first
+        return self.only((rows >= 0) & (rows < block.replicates.size))
 
 
 class Block:
@@ -79,26 +89,26 @@ class Block:
 
     def put(self, results: Results) -> None:
         """Take in and stamp those of ``results`` that fall in this block."""
+        results = results.within(self)
         rows = results.replicates - self.first
-        here = (rows >= 0) & (rows < self.replicates.size)
-        if not here.any():
+        if not rows.size:
             return
         place = self.layout.slots.places[results.measurement]
         slots = np.array(self.layout.slots.numbers(results.measurement, results.indices))
-        at = np.ix_(rows[here], slots - place.slots.start)
+        at = np.ix_(rows, slots - place.slots.start)
         digests = np.zeros((at[0].size, slots.size), np.uint64)
         for name, column in self.values(results.measurement).items():
             new = np.full((*digests.shape, *column.shape[2:]), np.nan)
             if name in results.values:
-                given = results.values[name][here]
+                given = results.values[name]
                 new[tuple(map(slice, given.shape))] = given
             column[at] = new
             digests += stamps.digest(name, new)
         if STAMPS not in self.layout.arrays:  # format 1, which is read but never saved
             return
-        codes = results.statuses[here, None].astype(np.uint8)
-        keys, replicates = self.slots.keys[slots], results.replicates[here]
-        self[STAMPS][np.ix_(rows[here], slots)] = stamps.stamp(digests, keys, replicates, codes)
+        codes = results.statuses[:, None].astype(np.uint8)
+        keys, replicates = self.slots.keys[slots], results.replicates
+        self[STAMPS][np.ix_(rows, slots)] = stamps.stamp(digests, keys, replicates, codes)
         self._changed |= {STAMPS, *(column.path for column in place.columns.values())}
 
     def keep_only(self, codes: Codes) -> None:

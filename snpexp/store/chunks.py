@@ -60,7 +60,7 @@ class Array:
             content = self.file(d, i, number).read_bytes()
         except FileNotFoundError:
             return self.blank()
-        if len(content) <= 4 or crc32c(content[:-4]) != int.from_bytes(content[-4:], "little"):
+        if not intact(content):
             raise DamagedChunk
         try:
             values = np.frombuffer(CODEC.decode(content[:-4]), self.stored_dtype)
@@ -75,6 +75,11 @@ class Array:
         """The content of the file of a chunk."""
         content = CODEC.encode(as_stored(values, self.stored_dtype))
         return content + crc32c(content).to_bytes(4, "little")
+
+
+def intact(content: bytes) -> bool:
+    """Whether the content of a chunk's file matches the checksum at its end."""
+    return len(content) > 4 and crc32c(content[:-4]) == int.from_bytes(content[-4:], "little")
 
 
 def as_stored(values: np.ndarray, dtype: Any) -> np.ndarray:

@@ -84,6 +84,11 @@ def _snp(old: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def parameters(aic: Any, loglik: Any) -> Any:
+    """SNP's count of parameters, which format 1 has only inside its criteria."""
+    return (aic / 2 + loglik).round()
+
+
 def codes(block: "Block") -> Codes:
     """What the status variables claim for each slot."""
     layout = block.layout

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from snpexp.errors import InputError
-from snpexp.store import format1, schema
+from snpexp.store import format1, schema, zipped
 from snpexp.store.chunks import Array
 from snpexp.store.manifest import Manifest
 from snpexp.store.schema import RECORDS, STAMPS
@@ -58,8 +58,11 @@ class Layout:
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        """The store at ``path``, or the one in the replication package there."""
         if not path.exists():
             raise InputError(f"there is no store at {path}")
+        if zipped.is_package(path):
+            path = zipped.unpacked(path, only=zipped.STORE) / zipped.STORE
         try:
             return cls(path, (path / METADATA).read_bytes())
         except (FileNotFoundError, NotADirectoryError):

@@ -8,7 +8,7 @@ names, which leaves the old cube whole until the commit.
 import json
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -34,8 +34,15 @@ LEAST_ROWS, MOST_ROWS, CHUNK_BYTES = 128, 8192, 8 << 20
 class Reshaping:
     """A store on its way from the layout ``old`` to that of ``manifest``, which is ``new``."""
 
-    def __init__(self, path: Path, manifest: Manifest, old: Layout | None = None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        manifest: Manifest,
+        old: Layout | None = None,
+        sources: Sequence[Layout] = (),
+    ) -> None:
         self.old, self.slots = old, Slots(manifest)
+        self.versions = _versions([old] if old else sources)
         self.files = self._metadata(manifest)
         self.new = Layout(path, self.files[METADATA])
 
@@ -159,12 +166,9 @@ class Reshaping:
 
     def _attributes(self, manifest: Manifest, family: str) -> dict[str, Any]:
         attrs = dict(self.old.attrs) if self.old and family == SNP else {}
-        versions = json.loads(self.old.attrs["versions"]) if self.old else {}
-        for library, now in {"snpexp": __version__, **{v: version(v) for v in LIBRARIES}}.items():
-            versions[library] = ", ".join(sorted({now, *versions.get(library, now).split(", ")}))
         attrs |= {"format_version": FORMAT_VERSION, "methods_revision": manifest.methods_revision}
         attrs |= {"seed": manifest.seed, "design": manifest.to_json()}
-        attrs["versions"] = json.dumps(versions, sort_keys=True)
+        attrs["versions"] = self.versions
         if entry := manifest.families.get(family):
             attrs |= {"family": family, "revision": entry["revision"]}
             attrs["holdout"] = manifest.shares if manifest.shares[1:] else manifest.shares[0]
@@ -173,6 +177,14 @@ class Reshaping:
         if swept := schema.swept_parameters(manifest):
             attrs["coordinates"] = " ".join(swept)
         return dict(sorted(attrs.items()))
+
+
+def _versions(earlier: Sequence[Layout]) -> str:
+    """JSON: each version of snpexp and its libraries that has written any of the results."""
+    now = {"snpexp": __version__} | {library: version(library) for library in LIBRARIES}
+    tables = [now, *(json.loads(layout.attrs["versions"]) for layout in earlier)]
+    known = {name: {v for table in tables for v in table[name].split(", ")} for name in sorted(now)}
+    return json.dumps({name: ", ".join(sorted(versions)) for name, versions in known.items()})
 
 
 def _axes(slots: Slots, path: str) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import shutil
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from snpexp.errors import InputError
-from snpexp.store import messages, stamps
+from snpexp.store import format1, messages, stamps, zipped
 from snpexp.store.audit import Audit, digests_of
 from snpexp.store.block import Block, Results, blocks_of, written_blocks
 from snpexp.store.layout import FORMAT_VERSION, Layout, vacant
@@ -31,8 +31,15 @@ Sequel = Callable[[Block], list[Results]]  # gives the results that follow from 
 @contextmanager
 def writing(path: Path, manifest: Manifest | None = None) -> Iterator["Writer"]:
     """Hold the store at ``path``, which is made for ``manifest`` if there is none."""
+    if zipped.is_package(path):
+        raise InputError(f"{path} is a zip, which can only be read. Unpack it first.")
     if manifest and vacant(path):
-        _create(path, manifest)
+        try:
+            with creating(path, manifest):
+                pass
+        except OSError:
+            if not (path / RECORDS).exists():  # otherwise another run was quicker
+                raise
     Layout.read(path)  # refuses anything but a store, before a lock file lands in it
     with claimed(path) as claim:
         writer = Writer(claim)
@@ -40,8 +47,12 @@ def writing(path: Path, manifest: Manifest | None = None) -> Iterator["Writer"]:
         sweep(writer.layout, claim)  # not sooner, for the sake of readers who came before a growth
 
 
-def _create(path: Path, manifest: Manifest) -> None:
-    """Build the empty store beside its place and move it in, so that it is never half there."""
+@contextmanager
+def creating(path: Path, manifest: Manifest, sources: Sequence[Layout] = ()) -> Iterator["Writer"]:
+    """Build a store beside its place and then move it in, so that it is never half there.
+
+    It records the versions of the libraries that wrote its ``sources``.
+    """
     scratch = path.resolve().with_name(f".{path.name}.{uuid.uuid4().hex}")
     try:
         scratch.mkdir(parents=True)
@@ -49,11 +60,9 @@ def _create(path: Path, manifest: Manifest) -> None:
         raise InputError(f"cannot create {path}: {error.strerror}") from None
     try:
         with claimed(scratch) as claim:
-            Reshaping(scratch, manifest).commit(claim)
+            Reshaping(scratch, manifest, sources=sources).commit(claim)
+            yield Writer(claim)
         scratch.replace(path.resolve())
-    except OSError:
-        if not (path / RECORDS).exists():  # otherwise another run was quicker
-            raise
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 
@@ -149,7 +158,7 @@ class Writer:
         for block in written_blocks(reshaping.new):
             codes = self.ledger.runs[block.cell].at(block.replicates)
             if SNP in self.layout.manifest.families:
-                block.assign("parameters", (block["aic"] / 2 + block["loglik"]).round())
+                block.assign("parameters", format1.parameters(block["aic"], block["loglik"]))
             digests = digests_of(block)[1] * (codes == Status.DONE)
             block.assign(STAMPS, stamps.stamp(digests, block.slots.keys, block.replicates, codes))
             self._save(block)
@@ -159,12 +168,8 @@ class Writer:
 
 def _unseen(block: Block, results: Results) -> Results:
     """The part of a sample's own values that the block lacks: the first to be stored stay."""
-    rows = results.replicates - block.first
-    here = (rows >= 0) & (rows < block.replicates.size)
-    stored = block["fingerprint"][rows[here]]
+    results = results.within(block)
+    stored = block["fingerprint"][results.replicates - block.first]
     if "fingerprint" in results.values:
-        check_fingerprints(stored, results.values["fingerprint"][here, 0], results.cell.density)
-    here[here] = np.isnan(stored)
-    values = {name: column[here] for name, column in results.values.items()}
-    replicates, statuses = results.replicates[here], results.statuses[here]
-    return results._replace(replicates=replicates, statuses=statuses, values=values)
+        check_fingerprints(stored, results.values["fingerprint"][:, 0], results.cell.density)
+    return results.only(np.isnan(stored))

@@ -13,7 +13,7 @@ from snpexp.study.design import Entry, Estimator, Study
 from snpexp.study.experiment import Experiment, read_study
 from snpexp.study.stored import stored_truth
 
-OWN_CODE = "it is own code, which a store never runs. Name the experiment file with --experiment"
+OWN_CODE = "it is own code, which is run only when you give it"
 
 
 def repeatable_study(

@@ -1,0 +1,1 @@
+"""Joining, comparing, archiving and verifying stores."""

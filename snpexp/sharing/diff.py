@@ -1,0 +1,82 @@
+"""How two stores differ, in their designs and in their numbers."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from snpexp.store.agreement import TOLERANCE, relative_differences
+from snpexp.store.audit import Audit
+from snpexp.store.layout import Layout
+from snpexp.store.manifest import KINDS, Manifest, definition
+from snpexp.store.reader import cubes
+from snpexp.store.schema import SAMPLE_DIMS, path_of
+
+MOST_REPLICATES = 1024  # that are compared at once
+
+
+def differences(first: Path, second: Path) -> list[str]:
+    """A line for each difference. The order of labels, and the libraries' versions, are none."""
+    audits = Audit(Layout.read(first)), Audit(Layout.read(second))
+    lines = list(_of_designs(audits[0].layout.manifest, audits[1].layout.manifest))
+    ours, theirs = map(cubes, audits)
+    for family in (family for family in ours if family in theirs):
+        left, right = xr.align(ours[family], theirs[family], join="inner")
+        for name in (str(name) for name in left if name in right):
+            if line := _of_numbers(left[name], right[name]):
+                lines.append(f"{path_of(family, name)}: {line}")
+    return lines
+
+
+def _of_designs(first: Manifest, second: Manifest) -> Iterator[str]:
+    for key in ("seed", "methods_revision", "n", "replicates", "shares", "leave_one_out"):
+        yield from _of_values(
+            key.replace("shares", "holdout"), getattr(first, key), getattr(second, key)
+        )
+    for kind, word in KINDS.items():
+        ours, theirs = getattr(first, kind), getattr(second, kind)
+        yield from (f"{word} {label}: only in the first" for label in ours if label not in theirs)
+        yield from (f"{word} {label}: only in the second" for label in theirs if label not in ours)
+        for label in (label for label in ours if label in theirs):
+            a, b = (_defined(entries[label]) for entries in (ours, theirs))
+            for key in a:
+                yield from _of_values(f"{word} {label}, {key}", a[key], b.get(key))
+
+
+def _defined(entry: dict[str, Any]) -> dict[str, Any]:
+    found = definition(entry) | {"source": entry.get("rehashed") or entry["source"]}
+    return found | ({"indices": entry["axis"]} if "axis" in entry else {})
+
+
+def _of_values(what: str, first: Any, second: Any) -> Iterator[str]:
+    if first != second:
+        yield f"{what}: {json.dumps(first)} against {json.dumps(second)}"
+
+
+def _of_numbers(left: xr.DataArray, right: xr.DataArray) -> str | None:
+    """How a variable differs on the samples and labels that both stores have."""
+    if "replicate" not in left.dims or set(left.dims) != set(right.dims) or not left.size:
+        return None
+    differing = one_sided = 0
+    worst, example = 0.0, ""
+    for d, i in np.ndindex(left.shape[:2]):
+        for start in range(0, left.sizes["replicate"], MOST_REPLICATES):
+            part = dict(
+                zip(SAMPLE_DIMS, (d, i, slice(start, start + MOST_REPLICATES)), strict=True)
+            )
+            a, b = (side.isel(part).compute(scheduler="synchronous") for side in (left, right))
+            gaps = relative_differences(a.values.astype(float), b.values.astype(float))
+            differing += int((gaps > TOLERANCE).sum())
+            one_sided += int(np.isinf(gaps).sum())
+            if gaps.max() > max(worst, TOLERANCE):
+                worst, replicate = gaps.max(), int(a.replicate[gaps.argmax()])
+                example = f"{a.density.item()}, n = {a.n.item()}, replicate {replicate}"
+    if not differing:
+        return None
+    size = f"{one_sided:,} of them with a value in one store only"
+    if not one_sided:
+        size = f"by up to a relative {worst:.2g}"
+    return f"differs in {differing:,} samples, {size} ({example})"

@@ -1,0 +1,89 @@
+"""A referee's check of a store: every checksum, and some of its samples computed again."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from snpexp.execution.replay import compare, stored_needs
+from snpexp.store.audit import Audit
+from snpexp.store.block import blocks_of
+from snpexp.store.chunks import intact
+from snpexp.store.layout import METADATA, Layout
+from snpexp.store.manifest import Cell
+from snpexp.store.schema import Status, constants
+from snpexp.study.repeat import OWN_CODE, repeatable_study
+from snpexp.study.sample import Sample
+
+
+class Verdict(NamedTuple):
+    """``faults`` has a line for each disagreement, and ``left_out`` a reason by label."""
+
+    samples: int
+    recomputed: int
+    faults: list[str]
+    left_out: dict[str, str]
+
+    @property
+    def has_unrun_code(self) -> bool:
+        return OWN_CODE in self.left_out.values()
+
+
+def verify(layout: Layout, count: int, seed: int, experiment: Path | None = None) -> Verdict:
+    """Check a store, and compute ``count`` samples again. Users' code is that of ``experiment``."""
+    audit, manifest = Audit(layout), layout.manifest
+    faults = list(_damaged_constants(layout))
+    if audit.damaged:
+        faults.append(f"{audit.damaged} blocks of results are damaged, missing or edited")
+    stored = {cell: runs.codes.any(axis=1) for cell, runs in audit.ledger.runs.items()}
+    samples = sum(int(audit.ledger.runs[cell].lengths[stored[cell]].sum()) for cell in stored)
+    if not count:
+        return Verdict(samples, 0, faults, {})
+
+    own = [label for label, entry in manifest.densities.items() if entry["source"]]
+    skipped = dict.fromkeys([] if experiment else own, OWN_CODE)
+    densities = [label for label in manifest.densities if label not in skipped]
+    study, left_out = repeatable_study(layout, densities, experiment)
+    recomputed = 0
+    for cell, replicate in _chosen(audit, densities, count, np.random.default_rng(seed)):
+        (block,) = blocks_of(layout, cell, np.array([replicate]))
+        if needs := stored_needs(study, block, replicate):
+            with threadpool_limits(1):
+                comparisons = compare(Sample(study, cell, replicate), block, needs, with_rules=True)
+            recomputed += 1
+            names = (str(c.measurement) or "the sample" for c in comparisons if not c.agrees)
+            if differing := ", ".join(dict.fromkeys(names)):
+                where = f"{cell.density}, n = {cell.n}, replicate {replicate}"
+                faults.append(f"{where} gives other results for {differing}")
+    return Verdict(samples, recomputed, faults, skipped | left_out)
+
+
+def _damaged_constants(layout: Layout) -> Iterator[str]:
+    for path, _, _ in constants(layout.manifest):
+        if path in layout.nodes:
+            files = [file for file in (layout.path / path).glob("*") if file.name != METADATA]
+            if not files or not all(intact(file.read_bytes()) for file in files):
+                yield f"the chunk of {path} is damaged or missing"
+
+
+def _chosen(
+    audit: Audit, densities: list[str], count: int, rng: np.random.Generator
+) -> Iterator[tuple[Cell, int]]:
+    """Finished samples, each as likely as any other. A crash or a timeout is not repeated."""
+    runs = [
+        (cell, replicates)
+        for cell, found in audit.ledger.runs.items()
+        if cell.density in densities
+        for replicates in audit.ledger.replicates(cell, _repeatable(found.codes))
+    ]
+    edges = np.cumsum([0, *(len(replicates) for _, replicates in runs)])
+    for number in np.sort(rng.choice(edges[-1], min(count, edges[-1]), replace=False)):
+        run = np.searchsorted(edges, number, "right") - 1
+        yield runs[run][0], runs[run][1][number - edges[run]]
+
+
+def _repeatable(codes: np.ndarray) -> np.ndarray:
+    done = (codes[:, 1:] == Status.DONE).any(axis=1)
+    return done & ~np.isin(codes, (Status.FAILED, Status.CRASHED)).any(axis=1)
