@@ -5,6 +5,7 @@ import builtins
 import hashlib
 import importlib
 import linecache
+import multiprocessing
 import re
 import sys
 import tokenize
@@ -19,6 +20,7 @@ from types import ModuleType
 from typing import Any
 
 from snpexp.errors import InputError, unknown
+from snpexp.study.reach import reachable, reachable_in_format_1
 
 REFERENCE = re.compile(r"(?P<file>.+\.py):(?P<name>\w+)")
 MAIN = "__file"  # the file's own module name, since it may well be called random.py
@@ -50,12 +52,18 @@ class SourceCode:
     def hash(self) -> str:
         """Changes with any edit, but for one to a part of the file that the object cannot reach."""
         main, *others = (text for _, text in self.files.values())
-        return digest("\n".join([*others, _reachable(main, self.name)]))
+        return digest(repr([self.name, reachable(main, self.name), others]))
+
+    @property
+    def released_hash(self) -> str:
+        """The hash that a store of format 1 holds, which two objects of one file may share."""
+        main, *others = (text for _, text in self.files.values())
+        return digest("\n".join([*others, reachable_in_format_1(main, self.name)]))
 
     def load(self) -> Any:
         path = self.files[MAIN][0]
         try:
-            names = vars(_Importer(self.files).load())
+            names = vars(importlib.import_module(f"{_install(self.files).root}.{MAIN}"))
         except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)
             where = [f", line {frame.lineno}," for frame in frames if frame.filename == str(path)]
@@ -70,14 +78,13 @@ class _Importer(MetaPathFinder, Loader):
     """Imports the files under a private package, where two users' `utils` cannot collide."""
 
     def __init__(self, files: dict[str, tuple[Path, str]]) -> None:
+        self.given = files
         self.root = f"_snpexp_{digest(repr(files))}"
         self.files = {f"{self.root}.{name}": file for name, file in files.items()}
         self.tops = {name.partition(".")[0] for name in files}
 
-    def load(self) -> ModuleType:
-        if self.root not in sys.modules:
-            sys.meta_path.insert(0, self)  # for good, since a function may import when it is called
-        return importlib.import_module(f"{self.root}.{MAIN}")
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _install, (self.given,)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         is_package = any(known.startswith(f"{name}.") for known in self.files)
@@ -102,6 +109,19 @@ class _Importer(MetaPathFinder, Loader):
         return __import__(name, scope, None, fromlist, level)
 
 
+def _install(files: dict[str, tuple[Path, str]]) -> _Importer:
+    """Let this process and its children import the files, for good: a function may import late.
+
+    A pool sends a function by its module's name, which a spawned child could not find. But each
+    child inherits its parent's configuration, and unpickles that before anything else.
+    """
+    importer = _Importer(files)
+    if not any(getattr(finder, "root", None) == importer.root for finder in sys.meta_path):
+        sys.meta_path.insert(0, importer)
+    vars(multiprocessing.current_process())["_config"][importer.root] = importer
+    return importer
+
+
 def _collect(module: str, path: Path, folder: Path, files: dict[str, tuple[Path, str]]) -> None:
     """Add ``path`` to ``files``, and then each module in ``folder`` that it may import."""
     with tokenize.open(path) as file:
@@ -124,28 +144,3 @@ def _imported(tree: ast.AST, package: str) -> Iterator[str]:
             for alias in node.names:
                 parts = base + alias.name.split(".")
                 yield from (".".join(parts[: i + 1]) for i in range(len(parts)))
-
-
-def _reachable(text: str, name: str) -> str:
-    """``text`` less its blank lines, and the functions and imports that the rest never mentions."""
-    lines = dict(enumerate(text.split("\n"), start=1))
-    aside = []
-    for node in ast.parse(text).body:
-        first = node.lineno
-        if isinstance(node, ast.FunctionDef) and not node.decorator_list:
-            bound = {node.name}
-            while lines.get(first - 1, "").startswith("#"):  # its heading goes with it
-                first -= 1
-        elif isinstance(node, ast.Import | ast.ImportFrom):
-            bound = {(alias.asname or alias.name).partition(".")[0] for alias in node.names}
-        else:
-            continue
-        if "*" not in bound and ";" not in lines.get(node.lineno, ";"):
-            span = range(first, (node.end_lineno or 0) + 1)
-            aside.append((bound, {i: lines.pop(i) for i in span}))
-    while True:
-        words = {name, *re.findall(r"\w+", " ".join(lines.values()))}
-        reached = {i: line for bound, part in aside if bound & words for i, line in part.items()}
-        if reached.keys() <= lines.keys():
-            return "\n".join(line for _, line in sorted(lines.items()) if line.strip())
-        lines |= reached
