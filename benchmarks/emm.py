@@ -16,7 +16,7 @@ from experiments import emm_samples
 from snpexp import InputError, emm
 
 LEVEL = 0.05
-POWER_SHARE = 4  # the power comes from one in this many of the samples
+POWER_SHARE = 8  # the power comes from one in this many of the samples
 
 
 def gamma(parameters, size, rng):
@@ -64,6 +64,7 @@ CASES = {
         mixture, [0.5, -1, 1, 1, 1], [0.35, -1.5, 0.6, 1.5, 1], equal_variances, [0.5, -1, 1, 1]
     ),
     "t": Case(student, [0, 1, 10], [1, 2, 5], normal, [0, 1]),
+    "rare": Case(mixture, [0.2, 3, 1, 0, 1], [0.05, 4, 1, 0, 1], normal, [0, 1]),
 }
 
 

@@ -18,7 +18,7 @@ from snpexp import emm
 from snpexp.analysis import montecarlo
 from snpexp.analysis.figures import save, style
 
-SEED, N, REPLICATES, DRAWS = 15, 1000, 200, 20_000
+SEED, N, REPLICATES, DRAWS = 15, 1000, 150, 20_000
 DEGREES = [2, 4, 6, 8, 12, 16]
 RULES = ["bic", "last_drop", "cvh"]
 SYMBOLS = {"rho1": r"$\rho_1$", "rho2": r"$\rho_2$", "rho3": r"$\rho_3$"}

@@ -11,7 +11,7 @@ from scipy.special import ndtr
 
 from snpexp.arrays import FloatArray
 from snpexp.emm.descent import Descent, descend
-from snpexp.emm.secants import Residuals, along_parameters
+from snpexp.emm.secants import Residuals, Secants, along_parameters
 from snpexp.emm.simulator import NoDraws, Simulator
 
 DRAWS = 8000
@@ -48,9 +48,13 @@ class Approach:
         self.residuals = Residuals(self._difference, count=2, draws=DRAWS)
 
     def __call__(self, start: FloatArray) -> Descent:
-        axes = np.diag(FIRST_STEP * np.where(start == 0, 1, np.abs(start)))
         measure = partial(along_parameters, self.residuals)
-        return descend(self.residuals, measure, start, axes, floor=DRAWS**-0.5)
+        return descend(self.residuals, measure, start, self.secants(start).axes, floor=DRAWS**-0.5)
+
+    def secants(self, start: FloatArray) -> Secants:
+        """Steps in each parameter that have a like effect, whatever its units."""
+        guess = np.diag(FIRST_STEP * np.where(start == 0, 1, np.abs(start)))
+        return along_parameters(self.residuals, start, guess)
 
     def _difference(self, point: FloatArray, draws: int) -> FloatArray:
         if (key := point.tobytes()) not in self.known:

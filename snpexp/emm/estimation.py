@@ -19,6 +19,10 @@ MAX_PARAMETERS = 30
 MIN_DRAWS, MAX_DRAWS = 100, 10**9
 DRAWS_PER_POINT = 50  # the simulation then adds 1% to the standard errors
 DEFAULT_DRAWS = (50_000, 2_000_000)  # the fewest give sound slopes, and the most take seconds
+ROUGH_INTERVALS = (
+    "The model is far from linear here, or near an edge. An end of the interval for {} is only "
+    "1.96 standard errors from the estimate, and may be too near."
+)
 
 
 def estimate(
@@ -98,11 +102,15 @@ def _infer(
     spreads = np.sqrt(variance) * np.linalg.norm(unfitted @ solution.root, axis=0)
     gaps = -residuals @ unfitted @ solution.root
     ratios = gaps / spreads if df else np.full(gaps.size, np.nan)
+
+    stretches = intervals.stretches(solution, variance)
+    if rough := np.array(names)[np.isnan(stretches).any(axis=0)].tolist():
+        notes = [*notes, ROUGH_INTERVALS.format(", ".join(rough))]
     return Result(
         names=names,
         parameters=solution.point,
         covariance=variance * influence @ influence.T,
-        stretches=intervals.stretches(solution, variance),
+        stretches=np.where(np.isnan(stretches), 1.0, stretches),
         J=float(residuals @ residuals / variance),
         df=df,
         t_ratios=dict(zip(conditions.names, ratios.tolist(), strict=True)),

@@ -25,7 +25,10 @@ TESTED_SHARE = 2 / 3
 
 
 def stretches(solution: Solution, variance: float) -> FloatArray:
-    """The lower and upper margins of the 95% intervals, over 1.96 standard errors: shape (2, p)."""
+    """The lower and upper margins of the 95% intervals, over 1.96 standard errors.
+
+    The shape is (2, parameters). An end that could not be found is NaN.
+    """
     surface = _Surface(solution, QUANTILE * math.sqrt(variance))
     count = solution.point.size
     return np.array([[surface.stretch(j, side) for j in range(count)] for side in (-1, 1)])
@@ -69,7 +72,9 @@ class _Surface:
                 guess = (inside + min(outside, MAX_STRETCH * stretch)) / 2
             offset = offset / distance
             offset[j] = side * margin * guess
-        return outside if outside < math.inf else max(inside, 1.0)
+        if outside < math.inf:
+            return outside
+        return inside if inside > 1 else math.nan
 
     def _measure(self, offset: FloatArray, direction: FloatArray) -> tuple[float, FloatArray]:
         """How far the model at ``offset`` lies along ``direction``, and how far to its side."""

@@ -22,6 +22,7 @@ PILOT_SHARE = 0.1  # of the draws are enough until the last steps
 # and the model's alone is infinite wherever a wrong model has no mass.
 DATA_SHARE = 0.2
 ROUNDS = 2  # of weighting by the model
+OVERLAP = 1.0  # the pilot's cost up to which a start needs no approach
 DOUBT = 0.01  # a first solution with a smaller p-value may be a local minimum
 RESTARTS = 8
 AGREEMENTS = 4  # restarts that fit as well as the best make more of them needless
@@ -78,16 +79,23 @@ class Search:
         return found
 
     def _best_pilot(self, start: FloatArray, draws: int) -> Solution:
-        """The solution from ``start``, or a clearly better one from elsewhere if it is in doubt."""
+        """The solution nearest ``start``, unless one from elsewhere is clearly better."""
+        variance = 1 / self.conditions.n + 1 / draws
+        limit = chdtri(max(self.conditions.count - start.size, 1), DOUBT)
 
         def misfit(solution: Solution) -> float:
-            return solution.residuals.cost(solution.point) / (1 / self.conditions.n + 1 / draws)
+            penalty = 2 * CLEARLY_BETTER if solution.unidentified.axes.size else 0
+            return solution.residuals.cost(solution.point) / variance + penalty
 
         near = self.approach(start)
-        best = self._pilot(near, start, draws)
-        limit = chdtri(max(self.conditions.count - start.size, 1), DOUBT)
-        rng = np.random.default_rng(self.simulator.entropy)
-        agreements = 0
+        best = self._pilot(near.point, near.secants, start, draws)
+        if best.residuals.cost(start) < OVERLAP:
+            # The approach sees little of the tails, and may have left a good start for a worse fit.
+            direct = self._pilot(start, self.approach.secants(start), start, draws)
+            if misfit(direct) < misfit(best) + CLEARLY_BETTER:
+                best = direct
+
+        rng, agreements = np.random.default_rng(self.simulator.entropy), 0
         for restart in range(RESTARTS):
             sound = misfit(best) < limit and not best.unidentified.axes.size
             if sound or agreements == AGREEMENTS:
@@ -98,7 +106,8 @@ class Search:
             else:
                 other = near.point + SCATTER * near.secants.extents * shifts
             try:
-                rival = self._pilot(self.approach(other), start, draws)
+                point, secants, _, _ = self.approach(other)
+                rival = self._pilot(point, secants, start, draws)
             except NoDraws:
                 continue
             if misfit(rival) < misfit(best) - CLEARLY_BETTER:
@@ -107,9 +116,11 @@ class Search:
                 agreements += 1
         return best
 
-    def _pilot(self, near: Descent, start: FloatArray, draws: int) -> Solution:
-        point, signs = restore_signs(self.simulator, near.point, near.secants.extents, start)
-        return self._solve(np.eye(self.conditions.count), draws, signs, point, near.secants.axes)
+    def _pilot(
+        self, point: FloatArray, secants: Secants, start: FloatArray, draws: int
+    ) -> Solution:
+        point, signs = restore_signs(self.simulator, point, secants.extents, start)
+        return self._solve(np.eye(self.conditions.count), draws, signs, point, secants.axes)
 
     def _solve(
         self, root: FloatArray, draws: int, signs: FloatArray, point: FloatArray, axes: FloatArray
