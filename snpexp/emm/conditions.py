@@ -9,8 +9,7 @@ from scipy.special import ndtri
 from snpexp.arrays import FloatArray
 from snpexp.diagnostics import Ties
 from snpexp.emm.scale import most_normal_scale
-from snpexp.selection.choice import cross_validate
-from snpexp.snp.crossval import Method
+from snpexp.selection.choice import Method, cross_validate
 from snpexp.snp.fitted import SNPFit
 from snpexp.snp.hermite import NORMS
 from snpexp.snp.path import bearable_degree, fit
