@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from snpexp.store import format1, schema, stamps
-from snpexp.store.chunks import DamagedChunk
+from snpexp.store.chunks import DamagedChunk, encode
 from snpexp.store.layout import Layout
 from snpexp.store.manifest import Cell
 from snpexp.store.schema import STAMPS, Status
@@ -144,7 +144,7 @@ class Block:
         for path in reversed(order) if withdrawing else order:
             if path in changed:
                 array, (key, chunk) = self.layout.arrays[path], self._chunks[path]
-                yield array.file(*key), array.encode(chunk)
+                yield array.file(*key), encode(chunk, array.stored_dtype)
 
 
 def blocks_of(layout: Layout, cell: Cell, replicates: np.ndarray) -> Iterator[Block]:

@@ -1,4 +1,4 @@
-"""The chunk files of an array that has a value for every sample.
+"""The chunk files of a store's arrays.
 
 They are read and written here rather than through Zarr's arrays, which take ten times as long for
 each, and cannot tell a missing chunk from an empty one.
@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 from google_crc32c import value as crc32c
-from numcodecs import Zstd
+from numcodecs import VLenUTF8, Zstd
 
 CODEC = Zstd(level=1)
+PREFIXES = {"default": "c.", "v2": ""}
 NO_VALUE = -1  # how an int8 array stores NaN
 
 
@@ -21,31 +22,33 @@ class DamagedChunk(Exception):
 
 
 class Array:
-    """A chunk holds ``rows`` replicates of one density and n. In memory, int8 becomes float."""
+    """An array that has a value for every sample. In memory, int8 becomes float.
+
+    A chunk holds ``rows`` replicates of one density and n.
+    """
 
     def __init__(self, folder: Path, metadata: dict[str, Any]) -> None:
         self.folder, self.metadata = folder, metadata
         self.shape, self.dims = tuple(metadata["shape"]), tuple(metadata["dimension_names"])
         self.chunk_shape = tuple(metadata["chunk_grid"]["configuration"]["chunk_shape"])
-        self.stored_dtype = np.dtype(metadata["data_type"])
-        self.dtype = self.stored_dtype if self.stored_dtype.kind == "u" else np.dtype(float)
+        self.stored_dtype: str = metadata["data_type"]
+        self.dtype = np.dtype(self.stored_dtype if self.stored_dtype.startswith("u") else float)
         self.fill = 0 if self.dtype.kind == "u" else np.nan
-        # Zarr has two spellings of chunk names: "c.0.1.2" and "0.1.2".
-        self.prefix = "c." if metadata["chunk_key_encoding"]["name"] == "default" else ""
+        self.spelling: str = metadata["chunk_key_encoding"]["name"]
 
     @property
     def rows(self) -> int:
         return self.chunk_shape[2]
 
     def file(self, d: int, i: int, number: int) -> Path:
-        return self.folder / (f"{self.prefix}{d}.{i}.{number}" + ".0" * (len(self.shape) - 3))
+        return self.folder / chunk_name(self.spelling, (d, i, number, *[0] * len(self.shape[3:])))
 
     def written(self) -> list[tuple[int, int, int]]:
         """The position of the density, that of n, and the number of each chunk that has a file."""
-        found = []
+        found, prefix = [], PREFIXES[self.spelling]
         for name in os.listdir(self.folder) if self.folder.is_dir() else ():  # noqa: PTH208
-            numbers = name.removeprefix(self.prefix).split(".")
-            if name.startswith(self.prefix) and all(number.isdecimal() for number in numbers):
+            numbers = name.removeprefix(prefix).split(".")
+            if name.startswith(prefix) and all(number.isdecimal() for number in numbers):
                 d, i, number = map(int, [*numbers, "0", "0"][:3])
                 if d < self.shape[0] and i < self.shape[1] and number * self.rows < self.shape[2]:
                     found.append((d, i, number))
@@ -67,14 +70,9 @@ class Array:
             values = values.reshape(self.chunk_shape[2:])
         except (ValueError, RuntimeError):
             raise DamagedChunk from None
-        if self.stored_dtype == np.int8:
+        if self.stored_dtype == "int8":
             return np.where(values == NO_VALUE, np.nan, values)
         return values.copy()
-
-    def encode(self, values: np.ndarray) -> bytes:
-        """The content of the file of a chunk."""
-        content = CODEC.encode(as_stored(values, self.stored_dtype))
-        return content + crc32c(content).to_bytes(4, "little")
 
 
 def intact(content: bytes) -> bool:
@@ -82,7 +80,16 @@ def intact(content: bytes) -> bool:
     return len(content) > 4 and crc32c(content[:-4]) == int.from_bytes(content[-4:], "little")
 
 
-def as_stored(values: np.ndarray, dtype: Any) -> np.ndarray:
-    if dtype == np.dtype(np.int8):
-        values = np.nan_to_num(values, nan=NO_VALUE)
-    return np.ascontiguousarray(values, dtype)
+def encode(values: np.ndarray, dtype: str) -> bytes:
+    """The content of the file of a chunk whose array has this data type."""
+    if dtype == "string":
+        content = CODEC.encode(VLenUTF8().encode(values))
+    else:
+        stored = np.nan_to_num(values, nan=NO_VALUE) if dtype == "int8" else values
+        content = CODEC.encode(np.ascontiguousarray(stored, dtype))
+    return content + crc32c(content).to_bytes(4, "little")
+
+
+def chunk_name(spelling: str, position: tuple[int, ...]) -> str:
+    """Zarr has two spellings: the "default" c.0.1.2, and that of "v2", 0.1.2."""
+    return PREFIXES[spelling] + ".".join(map(str, position))

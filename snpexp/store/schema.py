@@ -180,7 +180,9 @@ def constants(manifest: Manifest) -> Iterator[tuple[str, Variable, np.ndarray]]:
             meanings[entry["index"]] = entry["index_meaning"]
         for dim, labels in axes(manifest, family).items():
             if dim != "holdout" or len(labels) > 1:
-                yield path_of(family, dim), Variable(meanings.get(dim, dim), (dim,)), _array(labels)
+                values = _array(labels)
+                dtype = "string" if values.dtype == object else values.dtype.name
+                yield path_of(family, dim), Variable(meanings.get(dim, dim), (dim,), dtype), values
         m3 = Variable("integral of the squared true density", ("density",))
         yield path_of(family, "m3"), m3, np.array([density["m3"] for density in densities])
         for name in swept_parameters(manifest):

@@ -7,24 +7,19 @@ names, which leaves the old cube whole until the commit.
 
 import json
 import math
-import warnings
 from collections.abc import Iterator, Sequence
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from snpexp import __version__
-from snpexp.store import schema
-from snpexp.store.chunks import NO_VALUE, Array, DamagedChunk, as_stored
-from snpexp.store.layout import FORMAT_VERSION, METADATA, Layout
+from snpexp.store import metadata, schema
+from snpexp.store.chunks import Array, DamagedChunk, chunk_name, encode
+from snpexp.store.layout import METADATA, Layout
 from snpexp.store.lock import Claim
 from snpexp.store.manifest import Manifest
-from snpexp.store.schema import RECORDS, SAMPLE_DIMS, SNP, STAMPS, Status, Variable
+from snpexp.store.schema import RECORDS, SAMPLE_DIMS, SNP, STAMPS, Variable
 from snpexp.store.slots import Slots
-
-LIBRARIES = ("numpy", "scipy", "numba", "dask", "xarray", "zarr")
 
 # Replicates in a chunk. The most keeps 10⁶ samples under 10,000 files, the least lets a small
 # study grow in place, and the bytes bound the cost of rewriting a chunk as results arrive.
@@ -42,8 +37,7 @@ class Reshaping:
         sources: Sequence[Layout] = (),
     ) -> None:
         self.old, self.slots = old, Slots(manifest)
-        self.versions = _versions([old] if old else sources)
-        self.files = self._metadata(manifest)
+        self.files = self._files([old] if old else sources)
         self.new = Layout(path, self.files[METADATA])
 
     def copy_moved_arrays(self, claim: Claim) -> None:
@@ -51,12 +45,12 @@ class Reshaping:
         assert self.old
         for path, target in self.new.arrays.items():
             source = self.old.arrays.get(path)
-            if source and source.prefix == target.prefix:
+            if source and source.spelling == target.spelling:
                 continue
             for position in target.written():  # by a growth that was killed before its commit
                 claim.delete(target.file(*position))
             for position, chunk in self._moved_chunks(path, source, target) if source else ():
-                claim.write(target.file(*position), target.encode(chunk))
+                claim.write(target.file(*position), encode(chunk, target.stored_dtype))
 
     def commit(self, claim: Claim) -> None:
         # First the design's own arrays, then the commit, then each array's copy of its metadata.
@@ -101,90 +95,53 @@ class Reshaping:
             found[dim] = np.array([places.get(label, -1) for label in old[dim]], int)
         return found
 
-    def _metadata(self, manifest: Manifest) -> dict[str, bytes]:
+    def _files(self, earlier: Sequence[Layout]) -> dict[str, bytes]:
         """The content of each file that follows from the design, by its path."""
-        import zarr  # a reader needs none of it
-        from zarr.codecs import Crc32cCodec, ZstdCodec
-        from zarr.storage import MemoryStore
-
-        memory: dict[str, Any] = {}
-        root = zarr.create_group(MemoryStore(memory), attributes=self._attributes(manifest, SNP))
-        root.create_group(RECORDS)
+        manifest = self.slots.manifest
+        nodes = {RECORDS: metadata.group({})}
         for family in schema.groups(manifest)[1:]:
-            root.create_group(family, attributes=self._attributes(manifest, family))
-        for path, stays, options in [*self._constants(manifest), *self._variables(manifest)]:
-            spelling = "default"
-            if self.old and path in self.old.nodes:
-                spelling = self.old.nodes[path]["chunk_key_encoding"]["name"]
-                if not stays:
-                    spelling = "v2" if spelling == "default" else "default"
-            root.create_array(
-                path,
-                compressors=[ZstdCodec(level=1), Crc32cCodec()],
-                chunk_key_encoding={"name": spelling, "separator": "."},
-                **options,
-            )
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Consolidated metadata")
-            zarr.consolidate_metadata(root.store)
-        return {key: buffer.to_bytes() for key, buffer in memory.items()}
-
-    def _constants(self, manifest: Manifest) -> Iterator[tuple[str, bool, dict[str, Any]]]:
-        """Each constant's path, whether its file may stay, and its arguments to Zarr."""
+            nodes[family] = metadata.group(metadata.attributes(manifest, family, earlier))
+        files = {}
         before = schema.constants(self.old.manifest) if self.old else ()
-        old = {path: values for path, _, values in before}
+        old_contents = {path: encode(values, variable.dtype) for path, variable, values in before}
         for path, variable, values in schema.constants(manifest):
+            content = encode(values, variable.dtype)
             # Rewritten in place, a changed constant would run ahead of the commit.
-            stays = path in old and old[path].dtype == values.dtype
-            stays = stays and np.array_equal(old[path], values, equal_nan=values.dtype == float)
-            options = _described(variable)
-            if values.dtype.kind == "f":
-                values = as_stored(values, variable.dtype)
-            else:
-                values = values.astype("T") if values.dtype.kind == "O" else values
-                del options["fill_value"]
-            options |= {"data": values, "chunks": values.shape}
-            yield path, stays, options | {"config": {"write_empty_chunks": True}}
-
-    def _variables(self, manifest: Manifest) -> Iterator[tuple[str, bool, dict[str, Any]]]:
-        """Each other array's path, whether its chunks may stay, and its arguments to Zarr."""
+            spelling = self._spelling(path, stays=old_contents.get(path) == content)
+            nodes[path] = metadata.array(variable, values.shape, values.shape, spelling)
+            files[f"{path}/{chunk_name(spelling, (0,) * values.ndim)}"] = content
         stamps = Variable("status and hash of each result", (*SAMPLE_DIMS, "slot"), "uint32")
         for path, variable in (schema.variables(manifest) | {STAMPS: stamps}).items():
-            axes = _axes(self.slots, path)
-            shape = tuple(len(axes[dim]) for dim in variable.dims)
-            fitting = CHUNK_BYTES // (np.dtype(variable.dtype).itemsize * math.prod(shape[3:]))
-            wanted = max(LEAST_ROWS, 1 << (manifest.replicates - 1).bit_length())
-            rows = min(wanted, MOST_ROWS, 1 << (max(fitting, 1).bit_length() - 1))
-            chunks = (1, 1, rows, *shape[3:])
-            old = self.old.arrays.get(path) if self.old else None
-            stays = old is not None and old.chunk_shape == chunks
-            if stays:
-                positions = self._positions(path, variable.dims).values()
-                stays = all((places == np.arange(places.size)).all() for places in positions)
-            options = {"shape": shape, "chunks": chunks, "dtype": variable.dtype}
-            yield path, stays, options | _described(variable)
+            nodes[path] = self._array(path, variable)
+        # The root keeps any attributes that a user has given it.
+        attributes = {
+            **(self.old.attrs if self.old else {}),
+            **metadata.attributes(manifest, SNP, earlier),
+        }
+        root = metadata.consolidated(metadata.group(dict(sorted(attributes.items()))), nodes)
+        documents = {METADATA: root} | {f"{path}/{METADATA}": nodes[path] for path in nodes}
+        return files | {path: json.dumps(node).encode() for path, node in documents.items()}
 
-    def _attributes(self, manifest: Manifest, family: str) -> dict[str, Any]:
-        attrs = dict(self.old.attrs) if self.old and family == SNP else {}
-        attrs |= {"format_version": FORMAT_VERSION, "methods_revision": manifest.methods_revision}
-        attrs |= {"seed": manifest.seed, "design": manifest.to_json()}
-        attrs["versions"] = self.versions
-        if entry := manifest.families.get(family):
-            attrs |= {"family": family, "revision": entry["revision"]}
-            attrs["holdout"] = manifest.shares if manifest.shares[1:] else manifest.shares[0]
-            attrs["leave_one_out"] = manifest.leave_one_out
-            attrs |= entry["settings"] if family == SNP else {}
-        if swept := schema.swept_parameters(manifest):
-            attrs["coordinates"] = " ".join(swept)
-        return dict(sorted(attrs.items()))
+    def _array(self, path: str, variable: Variable) -> metadata.Node:
+        axes = _axes(self.slots, path)
+        shape = [len(axes[dim]) for dim in variable.dims]
+        fitting = CHUNK_BYTES // (np.dtype(variable.dtype).itemsize * math.prod(shape[3:]))
+        wanted = max(LEAST_ROWS, 1 << (shape[2] - 1).bit_length())
+        rows = min(wanted, MOST_ROWS, 1 << (max(fitting, 1).bit_length() - 1))
+        chunk = (1, 1, rows, *shape[3:])
+        old = self.old.arrays.get(path) if self.old else None
+        stays = old is not None and old.chunk_shape == chunk
+        if stays:
+            positions = self._positions(path, variable.dims).values()
+            stays = all((places == np.arange(places.size)).all() for places in positions)
+        return metadata.array(variable, shape, chunk, self._spelling(path, stays))
 
-
-def _versions(earlier: Sequence[Layout]) -> str:
-    """JSON: each version of snpexp and its libraries that has written any of the results."""
-    now = {"snpexp": __version__} | {library: version(library) for library in LIBRARIES}
-    tables = [now, *(json.loads(layout.attrs["versions"]) for layout in earlier)]
-    known = {name: {v for table in tables for v in table[name].split(", ")} for name in sorted(now)}
-    return json.dumps({name: ", ".join(sorted(versions)) for name, versions in known.items()})
+    def _spelling(self, path: str, stays: bool) -> str:
+        """How an array's chunks are named: as before, unless they do not stay as they are."""
+        if not (self.old and path in self.old.nodes):
+            return "default"
+        before = self.old.nodes[path]["chunk_key_encoding"]["name"]
+        return before if stays else {"default": "v2", "v2": "default"}[before]
 
 
 def _axes(slots: Slots, path: str) -> dict[str, Any]:
@@ -192,19 +149,6 @@ def _axes(slots: Slots, path: str) -> dict[str, Any]:
     if group == RECORDS:
         return schema.axes(slots.manifest) | {"slot": slots.labels}
     return schema.axes(slots.manifest, group or SNP)
-
-
-def _described(variable: Variable) -> dict[str, Any]:
-    attributes: dict[str, Any] = {"long_name": variable.long_name}
-    if variable.loss:
-        attributes["loss"] = variable.loss
-    if variable.dtype == "int8":
-        attributes["_FillValue"] = NO_VALUE  # so that xarray shows NaN
-    if variable.dtype == "uint8":
-        attributes["flag_values"] = [int(status) for status in Status]
-        attributes["flag_meanings"] = " ".join(status.name.lower() for status in Status)
-    fill = {"float64": np.nan, "int8": NO_VALUE}.get(variable.dtype, 0)
-    return {"dimension_names": variable.dims, "fill_value": fill, "attributes": attributes}
 
 
 def sweep(layout: Layout, claim: Claim) -> None:
