@@ -1,5 +1,7 @@
 """The commands that plan, run and inspect a study."""
 
+import atexit
+import gc
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -39,6 +41,7 @@ Recompute = Annotated[
 
 @commands.command()
 def run(
+    context: typer.Context,
     file: File,
     store: StoreOption = None,
     workers: Annotated[
@@ -60,6 +63,14 @@ def run(
     ] = None,
 ) -> None:
     """Compute whatever the store lacks."""
+    # The imports make millions of lasting objects, which the collector would keep searching.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    if scheduler is None and cluster is None:
+        from snpexp.execution.processes import POOL
+
+        context.with_resource(POOL.held())
+        POOL.start()  # so that the workers' imports overlap with those below
     from snpexp.analysis import headline
     from snpexp.execution import driver
     from snpexp.execution.pending import Part
@@ -117,6 +128,7 @@ def plan(file: File, store: StoreOption = None) -> None:
 @commands.command()
 def status(store: StoreArgument) -> None:
     """Count the done, pending and failed samples, and show why any failed."""
+    from snpexp.execution.batch.records import status_lines
     from snpexp.store import failures, parts
     from snpexp.store.audit import Audit
     from snpexp.store.layout import Layout
@@ -131,6 +143,8 @@ def status(store: StoreArgument) -> None:
     if waiting := parts.waiting_parts(store, audit.layout.manifest):
         print(f"{len(waiting)} parts of an array job hold results that are not yet collected.")
     _print_failures(failures(audit))
+    if lines := status_lines(store):
+        print("", *lines, sep="\n")
 
 
 def _print_failures(failures: "list[Failure]") -> None:

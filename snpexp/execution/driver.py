@@ -20,6 +20,7 @@ from snpexp.execution.batch.workers import job_cluster
 from snpexp.execution.clusters import Cluster, existing_cluster, local_cluster
 from snpexp.execution.loop import deferred_interrupts, execute
 from snpexp.execution.pending import WHOLE, Part, PendingBatch, pending_batches
+from snpexp.execution.processes import POOL
 from snpexp.execution.progress import note
 from snpexp.execution.tasks import Grouping
 from snpexp.store import failures, parts
@@ -45,6 +46,7 @@ Launcher = Callable[[Path], AbstractContextManager[Cluster]]  # from the store
 PathLike = str | os.PathLike[str]
 
 
+@POOL.held()
 def run(
     experiment: Experiment | None = None,
     store: PathLike | None = None,
@@ -124,6 +126,7 @@ def launcher(
         return lambda store: job_cluster(settings, store)
     if workers is not None:
         whole_number("workers", workers, 1, MOST_WORKERS)
+    POOL.start()  # so that the workers' imports overlap with the preparation of the store
     return lambda _: local_cluster(workers)
 
 

@@ -17,6 +17,7 @@ from typing import Any
 from numba.core import event
 from threadpoolctl import ThreadpoolController
 
+from snpexp.errors import InputError
 from snpexp.execution.marker import BETWEEN_FITS, Marker, Step
 from snpexp.execution.tasks import Report
 from snpexp.study.assembly import stack
@@ -88,7 +89,10 @@ def evaluate(pickled_study: bytes, pickled_work: bytes, reporter: Reporter | Non
 @lru_cache(maxsize=1)
 def _unpickle(pickled_study: bytes) -> Study:
     """Kept between tasks, with the densities' tables and the users' modules that it has loaded."""
-    return pickle.loads(pickled_study)
+    study = pickle.loads(pickled_study)
+    with suppress(InputError):  # the fits that need that code will fail with the cause
+        study.load()
+    return study
 
 
 @cache

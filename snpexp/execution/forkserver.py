@@ -24,8 +24,11 @@ def main() -> None:
     control = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     gc.disable()
+    import numba
+
     from snpexp.execution import evaluate
 
+    numba.njit(lambda: 0)()  # most of the time of a first call goes into setting Numba up
     gc.freeze()  # the collector would otherwise copy the libraries' memory into each fork
     gc.enable()
     with control:

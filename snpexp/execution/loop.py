@@ -1,5 +1,6 @@
 """The run loop: keep a window of tasks in flight, and save results as they arrive."""
 
+import os
 import signal
 import threading
 import time
@@ -23,9 +24,11 @@ SOONEST_SAVE, LATEST_SAVE, SAVE_RATIO = 1.0, 15.0, 40
 @contextmanager
 def deferred_interrupts() -> Iterator[threading.Event]:
     """Turn Ctrl-C and SIGTERM into a flag now, and a KeyboardInterrupt after the clean-up."""
-    interrupted = threading.Event()
+    interrupted, driver = threading.Event(), os.getpid()
 
     def flag(number: int, _: object) -> None:
+        if os.getpid() != driver:  # a fit has forked this process, and now wants to end the fork
+            os._exit(128 + number)
         if interrupted.is_set() and number == signal.SIGINT:
             raise KeyboardInterrupt
         interrupted.set()

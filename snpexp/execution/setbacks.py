@@ -31,7 +31,9 @@ class Work:
         task = self.task
         row, column = divmod(position, len(task.pieces))
         piece = task.pieces[column]
-        fit = piece.estimator if str(piece) == piece.estimator else f"{piece.estimator} ({piece})"
+        fit = piece.estimator
+        if piece.index_name:
+            fit += f" ({str(piece).removeprefix(f'{fit}-')})"
         sample = f"{task.cell.density}, n = {task.cell.n}, replicate {task.replicates[row]}"
         return f"drawing {sample}" if drawing else f"{fit} on {sample}"
 

@@ -4,6 +4,7 @@ import os
 import signal
 
 import numpy as np
+import psutil
 import pytest
 import xarray as xr
 
@@ -145,6 +146,11 @@ def test_a_fit_may_start_processes_in_every_way(run, tmp_path):
     cube = run("parallel", workers=1, replicates=1)
     assert [failure.message for failure in failures(tmp_path / "s.zarr")] == []
     assert cube.baseline_mse.notnull().all()
+
+
+def test_the_fork_server_has_no_threads(run):
+    run("normal", workers=1)
+    assert psutil.Process(POOL.server.process.pid).num_threads() == 1
 
 
 def test_an_idle_process_that_died_is_replaced(run):

@@ -109,7 +109,7 @@ def test_status_gives_the_states_the_rate_and_the_time_left(command, mock):
     mock.answer("squeue", "\n".join(rows))
     for task in ("task1", "task2"):
         records.progress_file(STORE, task).write_text(json.dumps([1, 2, 60]))
-    assert records.status_lines(STORE) == [
+    assert command("status", STORE).stdout.splitlines()[-3:] == [
         "Job 1 (array): 2 running; 1 pending: Resources",
         "Job 2 (collect): pending: Dependency",
         "Rate: 30.0 s each, 0:02:00 left",
