@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 
 from snpexp.errors import InputError
 from snpexp.execution.batch.commands import COMMAND_TIMEOUT, NoSuchCommand, QueueError
-from snpexp.execution.batch.schedulers import SCHEDULERS, Job, State, describe
+from snpexp.execution.batch.schedulers import HOPELESS_ADVICE, SCHEDULERS, Job, State, describe
 from snpexp.execution.progress import PUBLISH_EVERY, pace
 from snpexp.store import journal
 from snpexp.store.schema import RECORDS
@@ -125,7 +125,7 @@ def status_lines(store: Path) -> list[str]:
     ]:
         lines.append(f"Worker jobs: {describe(workers)}")
     if any(state.hopeless for states in unfinished.values() for state in states):
-        lines.append("A job can never start. Cancel it, and change the cluster file.")
+        lines.append(f"A job can never start, so cancel it. {HOPELESS_ADVICE}.")
     return [*lines, *_pace_lines(store)] if unfinished else lines
 
 

@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 from snpexp.execution.batch.commands import NoAnswer, QueueError, call
 
 IDS_AT_ONCE = 1000  # on one command line
+HOPELESS_ADVICE = "Check that the queue allows the cluster file's walltime, cores and memory"
 
 
 class Job(NamedTuple):
@@ -120,7 +121,7 @@ class Slurm(Scheduler):
     directives = ("--open-mode=append",)  # a requeued job keeps its log
     # The reasons for which a job asks more than it may ever have.
     HOPELESS = re.compile(
-        r"Partition(Time|Node)Limit|PartitionConfig|BadConstraints|DependencyNeverSatisfied"
+        r"PartitionTimeLimit|PartitionConfig|BadConstraints|DependencyNeverSatisfied"
         r"|(Assoc|QOS)Max\w+Per(Job|Node)(Limit)?|QOSMin\w+|MaxMemPerLimit|(Account|QOS)NotAllowed"
         r"|launch failed requeued held"
     )
@@ -198,7 +199,7 @@ class GridEngine(Scheduler):
         return [f"-hold_jid {array.id}"]
 
     def _list(self, jobs: Collection[Job]) -> Iterator[tuple[str, State]]:
-        listing = call("qstat", "-u", getpass.getuser(), "-s", "a", "-g", "d", "-xml")
+        listing = call("qstat", "-u", getpass.getuser(), "-s", "a", "-g", "d", "-r", "-xml")
         try:
             rows = ElementTree.fromstring(listing).iter("job_list")
         except ElementTree.ParseError:
@@ -208,28 +209,31 @@ class GridEngine(Scheduler):
             if (number := row.findtext("JB_job_number", "")) in numbers:
                 code = row.findtext("state", "")
                 if code not in known:  # a study's jobs are alike, so one reason serves for all
-                    known[code] = self._state(number, code)
+                    known[code] = self._state(number, row)
                 yield number, known[code]
 
-    def _state(self, number: str, code: str) -> State:
-        reason = ""
-        with suppress(QueueError):
-            if "E" in code:
-                errors = re.findall(r"error reason.*?: +(.*)", call("qstat", "-j", number))
-                reason = " ".join(errors[:1])
-            elif code == "qw":
-                return self._pending(number)
+    def _state(self, number: str, row: ElementTree.Element) -> State:
+        code = row.findtext("state", "")
         name = {"r": "running", "Rr": "running", "qw": "pending", "hqw": "held"}.get(code, code)
-        return State(name, reason, hopeless="E" in code)
+        reason, hopeless = "", "E" in code
+        with suppress(QueueError):
+            if hopeless:
+                details = call("qstat", "-j", number)
+                reason = "".join(re.findall(r"error reason.*?\]: (?:error: )?(.*)", details)[:1])
+            elif code == "qw" and (reason := self._obstacle(number, "p")):
+                # On an empty cluster a measured resource, such as mem_free, counts as missing.
+                requests = [request.get("name", "") for request in row.iter("hard_request")]
+                only_limits = all(request.startswith(("h_", "s_")) for request in requests)
+                if only_limits and (obstacle := self._obstacle(number, "v")):
+                    reason, hopeless = obstacle, True
+        return State(name, reason, hopeless)
 
-    def _pending(self, number: str) -> State:
-        # This asks whether the job could run if the cluster were empty, and changes nothing.
-        verdict = call("qalter", "-w", "v", number, harmless=("verification", "cannot run"))
+    def _obstacle(self, number: str, check: str) -> str:
+        """Why a job cannot start now (``check`` is "p"), or even on an empty cluster ("v")."""
+        verdict = call("qalter", "-w", check, number, harmless=("verification:", f"Job {number} "))
         if "no suitable queues" not in verdict:
-            return State("pending")
-        causes = dict.fromkeys(re.findall(r"(?m)(?:cannot run.*?) because (.*)", verdict))
-        reason = "; ".join(["no suitable queues", *list(causes)[:2]])
-        return State("pending", reason, hopeless=True)
+            return ""
+        return ", ".join(["no suitable queues", *re.findall(r"(?m)^Job \d+ (.*)", verdict)[:2]])
 
 
 class LSF(Scheduler):

@@ -84,8 +84,9 @@ def _header(settings: ClusterFile, role: str, computes: bool, directives: Sequen
     options: dict[str, Any] = {system.account_option: settings.account}
     if (resources := settings.resource_spec) and settings.scheduler in ("pbs", "sge"):
         options["resource_spec"] = resources if computes else _for_one_core(resources, memory)
-    if settings.scheduler == "sge":
-        usual += _grid_engine_size(settings, cores, memory, extra)
+    # dask-jobqueue does not ask Grid Engine for the cores.
+    if settings.scheduler == "sge" and cores > 1 and not re.search(r"-pe\s", " ".join(extra)):
+        usual.append(f"-pe {settings.parallel_environment} {cores}")
     usual = [d for d in usual if not any(skip in d for skip in settings.job_directives_skip)]
     job = _job_class(settings.scheduler)(
         "",
@@ -113,18 +114,6 @@ def _for_one_core(resources: str, memory: int) -> str:
         lambda old: f"{old[1]}={math.ceil(memory / MEBIBYTE)}{'mb' if old[2] else 'M'}",
         resources,
     )
-
-
-def _grid_engine_size(
-    settings: ClusterFile, cores: int, memory: int, extra: list[str]
-) -> list[str]:
-    """The slots and the memory for each, for which dask-jobqueue does not ask Grid Engine."""
-    directives = []
-    if cores > 1 and not any(re.search(r"-pe\s", directive) for directive in extra):
-        directives.append(f"-pe {settings.parallel_environment} {cores}")
-    if not settings.resource_spec and not any("mem" in directive for directive in extra):
-        directives.append(f"-l mem_free={math.ceil(memory / cores / MEBIBYTE)}M")
-    return directives
 
 
 def _job_class(scheduler: str) -> Any:

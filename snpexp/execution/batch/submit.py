@@ -9,7 +9,7 @@ from snpexp.errors import InputError
 from snpexp.execution.array import write_order
 from snpexp.execution.batch import records, scripts
 from snpexp.execution.batch.commands import NoAnswer, QueueError
-from snpexp.execution.batch.schedulers import Job
+from snpexp.execution.batch.schedulers import HOPELESS_ADVICE, Job
 from snpexp.execution.batch.settings import ClusterFile, read_cluster_file
 from snpexp.execution.driver import compile_kernels, prepared
 from snpexp.execution.pending import pending_batches
@@ -92,7 +92,10 @@ def _queue_first(settings: ClusterFile, store: Path, role: str, script: str) -> 
             hopeless = states[0]
     if hopeless:
         records.forget(store)
-        raise QueueError(f"job {job.id} could never start ({hopeless}), and has been cancelled")
+        raise QueueError(
+            f"job {job.id} could never start ({hopeless}), and has been cancelled. "
+            f"{HOPELESS_ADVICE}."
+        )
     return job
 
 

@@ -15,7 +15,7 @@ from snpexp.errors import InputError
 from snpexp.execution.batch import records
 from snpexp.execution.batch.commands import QueueError
 from snpexp.execution.batch.node import CREDENTIALS, UNREACHABLE
-from snpexp.execution.batch.schedulers import Job, State, describe
+from snpexp.execution.batch.schedulers import HOPELESS_ADVICE, Job, State, describe
 from snpexp.execution.batch.scripts import worker_script
 from snpexp.execution.batch.settings import ClusterFile
 from snpexp.execution.clusters import Cluster, Fault, OwnCluster, own_client
@@ -130,7 +130,7 @@ class JobCluster(OwnCluster):
         self.last_had_jobs = now = time.monotonic()
         waiting = [state for found in states.values() for state in found]
         if len(waiting) == len(self.queued) and all(state.hopeless for state in waiting):
-            raise Fault(f"the worker jobs can never start ({describe(waiting)})")
+            raise Fault(f"the jobs can never start ({describe(waiting)}). {HOPELESS_ADVICE}")
         self.reason = f"jobs: {describe(waiting)}" if waiting else ""
         for name, entry in absent.items():
             if entry.job in states:

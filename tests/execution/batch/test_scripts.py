@@ -78,7 +78,7 @@ def headers(command, scheduler, more, *options):
             {"-l select=1:ncpus=32:mem=64GB:model=sky"},
             {"-l select=1:ncpus=1:mem=1024mb:model=sky"},
         ),
-        ("sge", "", {"-pe smp 32", "-l mem_free=2048M"}, {"-l mem_free=1024M"}),
+        ("sge", "", {"-pe smp 32"}, set()),
         (
             "sge",
             'resource_spec = "m_mem_free=2G"\njob_extra_directives = ["-pe threads 32"]',
