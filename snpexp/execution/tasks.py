@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Literal, NamedTuple
 
 from snpexp.execution.pending import PendingBatch
@@ -20,6 +21,8 @@ LONGEST_TASK = 15.0  # so that a kill loses little
 SECONDS_PER_WORKER = 0.015  # tasks lengthen with the cluster, to reach the driver at 67 a second
 MOST_REPLICATES = 2048  # in one task, which bounds the size of its result
 
+_last_split: list[Sample] = []
+
 
 class Task(NamedTuple):
     """Some pieces of some replicates. ``whole`` if that is all that those samples lack."""
@@ -31,7 +34,15 @@ class Task(NamedTuple):
     stored: dict[int, StoredFits] = {}  # noqa: RUF012 (by replicate)
 
     def sample(self, study: Study, replicate: int) -> Sample:
-        return Sample(study, self.cell, replicate, self.stored.get(replicate, {}))
+        sample = Sample(study, self.cell, replicate, self.stored.get(replicate, {}))
+        if self.whole or self.stored:
+            return sample
+        # The next task is most likely another part of this sample, which is then drawn already.
+        last = _last_split[0] if _last_split else None
+        if last and last.study is study and (last.cell, last.replicate) == (self.cell, replicate):
+            return last
+        _last_split[:] = [sample]
+        return sample
 
     def __str__(self) -> str:
         first, last = self.replicates[0], self.replicates[-1]
@@ -103,7 +114,7 @@ class Graph:
         self.split[whole.cell, whole.replicates[0]] = dict.fromkeys(whole.pieces)
         group: list[Piece] = []
         filled = 0.0
-        for piece in whole.pieces:
+        for piece in _last_index_first(whole.pieces):
             share = self._share(whole.cell, piece)
             if group and filled + share > 1:
                 yield whole._replace(pieces=group, whole=False)
@@ -111,3 +122,14 @@ class Graph:
             group.append(piece)
             filled += share
         yield whole._replace(pieces=group, whole=False)
+
+
+def _last_index_first(work: list[Piece]) -> Iterator[Piece]:
+    """The pieces of each fold, with the last one first.
+
+    A fit of SNP searches all lower degrees that its worker does not remember. While one worker
+    makes the whole search for the last, the others get through the low degrees, which are cheap.
+    """
+    for _, fold in groupby(work, lambda piece: (piece.estimator, piece.fold)):
+        *lower, last = fold
+        yield from (last, *lower)
