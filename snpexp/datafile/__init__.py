@@ -1,9 +1,9 @@
 """One column of numbers from a file, as people and programs save them.
 
-``formats`` opens the file, and ``text`` splits it into a ``grid`` of cells. Then ``layout`` finds
-the table, ``columns`` finds its column, ``edges`` checks its first and last rows, and ``values``
-and ``codes`` turn the cells into numbers. Where a file has two readings, each step raises an error
-that names both, and the option that settles it.
+``formats`` opens the file, and ``text`` splits it into a ``grid`` of cells. Then ``top`` finds
+where the table starts, ``columns`` finds the column, ``body`` finds the rows that hold its values,
+and ``values`` converts them. Each module opens with its rules. Where they leave two readings, it
+raises an error that names both, and the option that settles it.
 """
 
 import re
@@ -46,7 +46,7 @@ def read_column(
     options = Options(column, decimal, _parse_rows(rows), missing)
     content = formats.read_bytes(path)
     if content.startswith(formats.WORKBOOKS):
-        return read_grid(formats.worksheet(content, sheet, options), options)
+        return read_grid(formats.worksheet(content, sheet, decimal or "."), options)
     if (frame := formats.typed_table(content)) is not None:
         formats.check_size(lines=len(frame), columns=frame.shape[1], cells=frame.size)
         return read_frame(frame, options)

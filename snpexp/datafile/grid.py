@@ -1,35 +1,31 @@
 """A file as rows of cells, and the kind of thing that each cell holds.
 
 A row's *shape* has a letter for each of its cells: ``n`` for a number, ``d`` for a date, ``t`` for
-text, ``m`` for a missing value and ``_`` for nothing. So "Oslo,2024-01-28,NA,3.5" is ``tdmn``.
+text and ``_`` for an empty cell or a missing value. So "Oslo,2024-01-28,NA,3.5" is ``td_n``.
 """
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import accumulate, chain, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
-
-PROBE = 1000  # rows that are enough to show what the others look like
-# To ASCII, from typographic marks and from the wide digits of East Asian keyboards.
-TYPOGRAPHY = str.maketrans("−\u00a0\u202f\u2009’－．０１２３４５６７８９", "-   '-.0123456789")
+PROBE = 300  # rows that are enough to show what the others look like
+JOINT = "\x1f"  # ASCII's unit separator, which `str.strip` takes for white space
 
 # Keyed by the decimal mark; the other mark, a space or an apostrophe may group thousands.
 NUMBER = {
-    mark: rf"[+-]?(?:(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+|D[+-]\d+)?"
-    rf"|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+(?:[{mark}]\d*)?)"
+    mark: rf"(?:[+-]?(?:(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+|D[+-]\d+)?"
+    rf"|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+(?:[{mark}]\d*)?))"
     for mark, group in (".,", ",.")
 }
-ANY_NUMBER = "(?:{}|{})".format(*NUMBER.values())
 FLAG = r"(?: b?c?d?e?f?n?p?r?s?u?z?)"  # Eurostat's letters after a value: "164.9 p" is provisional
+ANY_NUMBER = rf"(?:{NUMBER['.']}|{NUMBER[',']}){FLAG}?"
+MISSING = rf"|[-–—.…:*?]+{FLAG}?|\.[a-z]|(?i:#?n/?a|n\.a\.?|<na>|-?nan|null|none)"
 DATE = r"\d+[-/.: ].*\d(?:Z| [AP]M| UTC)?|\d{4}-?[MQW]\d+"
-MISSING = rf"[-–—.…:*?]+{FLAG}?|\.[a-z]|(?i:#?n/?a|n\.a\.?|<na>|-?nan|null|none)"
-COMMENT = "#"  # the shape of a comment, whatever its cells
-NAME_THE_ENCODING = "The text is not Unicode; name its encoding, as in --encoding cp1252."
+KIND = re.compile(rf"(?P<n>{ANY_NUMBER})|(?P<_>{MISSING})|(?P<d>{DATE})")
+YEAR = r"(?:1[89]|20)\d\d"
+# What stands above a column of labels; Eurostat has "geo\time".
+LABEL_NAME = r"(?i:country|region|state|city|site|station|sample|time|id|(.* )?name|.*geo\\.*)"
 
 Row = Sequence[str]
 
@@ -46,51 +42,52 @@ class Options(NamedTuple):
         """Whether ``name`` is the column that the user gave, in any case."""
         return self.column is not None and name.casefold() == self.column.strip().casefold()
 
+    def is_position(self, width: int) -> bool:
+        """Whether the column that the user gave may be a position, among so many columns."""
+        return self.column in [str(i + 1) for i in range(width)]
+
 
 class Grid(NamedTuple):
-    """The cells and the shape of each line. A space as ``separator`` stands for white space."""
+    """The cells of each line. They are kept joined, since most are never looked at."""
 
-    rows: Sequence[Row]
-    shapes: list[str]
-    separator: str = ""
-    lines: Sequence[str] = ()  # of a text file, as they were written
+    joined: list[str]  # A comment's is empty.
+    written: Sequence[str] = ()  # the lines of a text file
+    separator: str = ""  # A space stands for any white space.
+
+    def row(self, row: int) -> Row:
+        return [cell.strip() for cell in self.joined[row].split(JOINT)]
+
+    def shape(self, row: int) -> str:
+        return "".join(map(kind, self.row(row)))
 
     def cells(self, rows: Iterable[int], column: int) -> list[str]:
         """One column of some rows. A row that ends before it gives an empty cell."""
-        return [row[column] if column < len(row := self.rows[i]) else "" for i in rows]
+        return ["".join(self.row(i)[column : column + 1]) for i in rows]
 
-    def cells_of_kind(self, row: int, kind: str) -> dict[int, str]:
-        """The cells of a row whose letter in its shape is ``kind``, by column."""
-        return {i: self.rows[row][i] for i, letter in enumerate(self.shapes[row]) if letter == kind}
+    def words(self, row: int) -> Row:
+        """The cells of a row in the header, where those of a comment count too."""
+        words = self.row(row)
+        if not self.joined[row] and self.written and "#" in self.written[row]:
+            words = self.written[row].lstrip("# ").split(self.separator.strip(" ") or None)
+        return [word.lstrip("#").strip('", ') for word in words]
 
-    def quote(self, row: int) -> str:
-        """The start of a message about a row."""
-        return f"line {row + 1}: {' '.join(self.rows[row]).strip()[:40]!r}"
-
-
-def matches(cells: Sequence[str] | pa.Array, pattern: str) -> NDArray[np.bool_]:
-    """Whether the whole of each cell fits ``pattern``; Arrow is ten times as quick as ``re``."""
-    found = pc.match_substring_regex(pa.array(cells, pa.large_string()), f"^(?:{pattern})$")
-    return found.to_numpy(zero_copy_only=False)
+    def follows_gap(self, row: int) -> bool:
+        return row > 0 and not any(self.row(row - 1))
 
 
-def shapes_of(rows: Sequence[Row], missing: Sequence[str] = ()) -> list[str]:
-    """The shape of each row. ``missing`` has the user's codes for a missing value."""
-    cells = pa.array(chain.from_iterable(rows), pa.large_string())
-    absent = "|".join([MISSING, *(f"(?i:{re.escape(code.strip())})" for code in missing)])
-    letters = np.full(len(cells), b"t")
-    for letter, pattern in {"n": f"{ANY_NUMBER}{FLAG}?", "_": "", "m": absent, "d": DATE}.items():
-        unknown = np.flatnonzero(letters == b"t")
-        letters[unknown[matches(cells.take(unknown), pattern)]] = letter
-    text = letters.tobytes().decode()
-    return [text[start:end] for start, end in pairwise(accumulate(map(len, rows), initial=0))]
+def kind(cell: str) -> str:
+    """The letter of a cell in its row's shape."""
+    return str(found.lastgroup) if (found := KIND.fullmatch(cell)) else "t"
+
+
+def all_match(pattern: str, cells: Iterable[str]) -> bool:
+    return all(re.fullmatch(pattern, cell) for cell in cells)
 
 
 def counts_rows(cells: Sequence[str]) -> bool:
     """Whether ``cells`` go up by one, as row numbers and years do."""
-    if len(cells) < 3 or not matches(cells, r"\d+(?:\.0*)?").all():
-        return False
-    return all(float(after) - float(before) == 1 for before, after in pairwise(cells))
+    are_whole = len(cells) > 2 and all_match(r"\d+(?:\.0*)?", cells)
+    return are_whole and all(float(after) - float(before) == 1 for before, after in pairwise(cells))
 
 
 def rough_numbers(cells: Iterable[str]) -> list[float]:

@@ -1,29 +1,21 @@
-"""From text to a grid of cells."""
+"""From text to a grid of cells.
+
+The separator is the first of tab, semicolon, bar, comma and space that most lines of values have.
+A comma or a space may also belong to a number, and then the header or the user must tell.
+"""
 
 import csv
 import re
 from collections.abc import Iterable
 from itertools import islice
 
-from snpexp.datafile.formats import check_size
-from snpexp.datafile.grid import (
-    ANY_NUMBER,
-    COMMENT,
-    FLAG,
-    PROBE,
-    TYPOGRAPHY,
-    Grid,
-    Options,
-    Row,
-    counts_rows,
-    matches,
-    shapes_of,
-)
+from snpexp.datafile.formats import TYPOGRAPHY, check_size
+from snpexp.datafile.grid import ANY_NUMBER, JOINT, PROBE, Grid, Options, counts_rows
 from snpexp.errors import InputError
 
-SPREADSHEET_ERROR = r"#(?:N/A|[A-Z/0]+[!?])"  # which starts like a comment
-RULE = r"(?:[-=_+|: ]*[-=_]{5}[-=_+|: ]*|```\w*)"  # a line under a header, or Markdown's fence
-LABELLED = re.compile(r'([^\W\d][^\d"]*?)( (?:[-+.]?\d|NA\b|[-*]).*)')  # "New York 5.5 7"
+COMMENT = r" *#+(?:[ \t].*)?"  # but not "#12", "#python" or "#N/A"
+RULE = r"[+|: ]*+[-=_]{5}[-=_+|: ]*|```\w*"  # a line under a header, or Markdown's fence
+BOXED = r"(?:\d+\. )?\|[^|]*\|"  # a line of Stata's `list`, whose bars are only a frame
 ONE_COLUMN = "\t"  # the separator for lines that are not to be split
 
 
@@ -31,28 +23,17 @@ def split_text(text: str, options: Options) -> Grid:
     """Find the separator of ``text``, and split each line at it."""
     # Unlike a plain space, an unbreakable one between digits can only group thousands.
     text = re.sub(r"[\u00a0\u202f\u2009](?<=\d.)(?=\d{3})", "", text).translate(TYPOGRAPHY)
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\n\x1a")  # DOS ends in Ctrl-Z.
     check_size(lines=text.count("\n"))
-    written = text.rstrip("\n\x1a").split("\n")  # DOS ends a file with Ctrl-Z.
-    marked = matches(written, rf"\s*#.*|{RULE}").nonzero()[0]
-    comments = [i for i in marked if not re.match(SPREADSHEET_ERROR, written[i])]
-    if all(re.match(r"#\w", line) for line in written[1:]):  # These are labels, like "#12".
-        comments = []
-
+    plain = re.sub(rf"\n(?:{COMMENT}|{RULE})(?![^\n])", "\n", f"\n{text}")
     # pandas writes a missing value that is alone on its line as "".
-    lines = ["NA" if line == '""' else line for line in written]
-    for i in comments:
-        lines[i] = ""
+    lines = re.sub(r'\n""(?![^\n])', "\nNA", plain).split("\n")[1:]
+    if _most(re.fullmatch(BOXED, line) for line in _lines_of_values(lines)):
+        lines = [line.replace("|", " ") for line in lines]
     separator = _separator(lines, options)
-    for i in comments:
-        lines[i] = re.sub(rf'^{RULE}$|^[\s#]+|"', "", written[i])
-    if separator == " ":
-        lines = _quote_labels([" ".join(line.split()) for line in lines])
-    rows = _split(lines, separator)
-    shapes = shapes_of(rows, options.missing)
-    for i in comments:
-        shapes[i] = COMMENT
-    return Grid(rows, shapes, separator, written)
+    joined = _split(lines, separator)
+    check_size(columns=max(joined, key=len).count(JOINT) + 1)
+    return Grid(joined, text.split("\n"), separator)
 
 
 def _most(tests: Iterable[object]) -> bool:
@@ -62,18 +43,18 @@ def _most(tests: Iterable[object]) -> bool:
 
 def _probe(lines: list[str]) -> list[str]:
     """The first filled lines, without the separators that stand within quotes."""
+    filled = islice((line.strip(" ") for line in lines if line.strip()), PROBE)
+    return [re.sub(r'"[^"]*"', lambda quoted: re.sub(r"\W", "_", quoted[0]), x) for x in filled]
 
-    def mask(quoted: re.Match[str]) -> str:
-        return re.sub(r"[\s,;|]", "_", quoted[0])
 
-    filled = islice(filter(str.strip, lines), PROBE)
-    return [re.sub(r'"[^"]*"', mask, line).strip(" ") for line in filled]
+def _lines_of_values(lines: list[str]) -> list[str]:
+    """Some lines with digits, from below any preamble."""
+    with_digits = [line for line in _probe(lines) if re.search(r"\d", line)]
+    return with_digits[len(with_digits) // 2 :]
 
 
 def _separator(lines: list[str], options: Options) -> str:
-    """The mark that splits the lines of values. A comma or a space may belong to a number."""
-    body = [line for line in _probe(lines[options.rows]) if re.search(r"\d", line)]
-    body = body[len(body) // 2 :]  # below any preamble
+    body = _lines_of_values(lines[options.rows])
     for mark in "\t;|":
         if _most(mark in line for line in body):
             return mark
@@ -91,7 +72,7 @@ def _separator(lines: list[str], options: Options) -> str:
             return ","
         if _holds_columns(",", body, header, options):
             return ","
-    if spaced and (numbered or not _most(re.fullmatch(f"{ANY_NUMBER}{FLAG}?", x) for x in body)):
+    if spaced and (numbered or not _most(re.fullmatch(ANY_NUMBER, line) for line in body)):
         return " "
     grouped = _most(re.search(r" \d", line) for line in body)
     return " " if grouped and _holds_columns(" ", body, header, options) else ONE_COLUMN
@@ -110,32 +91,24 @@ def _holds_columns(mark: str, body: list[str], header: str, options: Options) ->
     return not options.asks_for(header)
 
 
-def _quote_labels(lines: list[str]) -> list[str]:
-    """Keep "New York" in one field, if only the first words make the lines differ in length."""
-    filled = _probe(lines)
-    parts = [LABELLED.fullmatch(line) for line in filled[len(filled) // 10 + 1 :]]
-    lengths = {(part[1].count(" "), part[2].count(" ")) for part in parts if part}
-    if _most(parts) and len(lengths) > 1 == len({rest for _, rest in lengths}):
-        return [f'"{m[1]}"{m[2]}' if (m := LABELLED.fullmatch(line)) else line for line in lines]
-    return lines
-
-
-def _split(lines: list[str], separator: str) -> list[Row]:
-    fields = [line.count(separator) + 1 for line in lines]
-    check_size(columns=max(fields), cells=sum(fields))
-    if not matches(lines, rf'.*(?:"|[^\S{separator}]).*').any():  # no quotes and no padding
-        return [tuple(line.split(separator)) if line else () for line in lines]  # twice as quick
+def _split(lines: list[str], separator: str) -> list[str]:
+    """The fields of each line, joined as a ``Grid`` keeps them."""
+    if '"' not in (text := "\n".join(lines)):  # Without quotes, it can be done twice as quickly.
+        if separator == " ":
+            return [JOINT.join(line.split()) for line in lines]
+        return text.replace(separator, JOINT).split("\n")
+    if separator == " ":
+        lines = [" ".join(line.split()) for line in lines]
     # The empty line at the end makes an empty row, unless an open quote swallows it.
-    ended = (f"{line}\n" for line in [*lines, ""])
-    reader = csv.reader(ended, delimiter=separator, skipinitialspace=True)
-    rows: list[Row] = []
+    reader = csv.reader([*lines, ""], delimiter=separator, skipinitialspace=True)
+    rows: list[str] = []
     try:
         for row in reader:
-            rows.append(tuple(map(str.strip, row)))
-            if reader.line_num > len(lines) and row:
-                raise InputError(f"line {len(rows)} opens a quote that does not end")
-            while len(rows) < reader.line_num:  # A quoted field has spanned lines.
-                rows.append(())
+            rows.append(JOINT.join(row))
+            if reader.line_num > len(rows):  # A quoted field has spanned lines.
+                if reader.line_num > len(lines):
+                    raise InputError(f"line {len(rows)} opens a quote that does not end")
+                rows += [""] * (reader.line_num - len(rows))
     except csv.Error as error:
         raise InputError(f"line {len(rows) + 1}: {error}; is a quote left open?") from None
-    return rows
+    return rows[:-1]

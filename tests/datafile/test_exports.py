@@ -41,7 +41,7 @@ def rows(template, start=0, stop=24):
         ("years_int.csv", {"column": "3"}, 30, 5736784.8),
         ("worldbank.csv", {"column": "2018"}, 30, 69.3233),
         ("worldbank.csv", {"column": "4"}, 30, 69.3233),
-        ("sentinel.csv", {}, 148, 352.707),
+        ("sentinel.csv", {"missing": ["-99.99"]}, 148, 352.707),
         ("two_tables.csv", {"column": "Ret", "rows": "4-33"}, 30, 170.5267),
         ("two_tables.csv", {"column": "Ret", "rows": "3-33"}, 30, 170.5267),
         ("two_tables.csv", {"column": "Ret", "rows": "37-"}, 2, 4.15),
@@ -64,7 +64,8 @@ def test_sample_files(name, options, n, mean):
     ("name", "column", "message"),
     [
         ("comment_header.txt", "average", r"not one name for each.*--column 4 \(188.4, 147.0"),
-        ("two_tables.csv", "Ret", "line 35: 'Annual returns'.* --rows 4-33 or --rows 37-38"),
+        ("two_tables.csv", "Ret", "line 35: 'Annual returns'.* --rows 4-33 .* --rows 37- "),
+        ("sentinel.csv", None, "-99.99 occurs 2 times.* --missing -99.99"),
     ],
 )
 def test_sample_files_with_two_readings(name, column, message):
@@ -102,6 +103,8 @@ Example      --      Table Value :      40
                         change :    0.40 deg-C  or  0.72 deg-F
 """
 BANK = '\ufeff"Data Source","Indicators",\n\n"Last Updated Date","2024-06-28",\n\n'
+LOG = ". list y x\n\n     +--------------+\n     |    y       x |\n     |--------------|\n"
+LOG_END = "     +--------------+\n\n. log close\n closed on:   2 Jan 2024, 13:00:00\n"
 GIVE_X = {
     "R, names": ('"y" "x"\n' + rows('"car {a}" {y} {x}'), "x"),
     "R, no quotes": ("x\ty\tkind\n" + rows("{i}\t{x}\t{y}\tsetosa"), "x"),
@@ -113,7 +116,6 @@ GIVE_X = {
     "pandas, no index": ("0,1,2\n" + rows("{y},{y},{x}"), "3"),
     "NumPy": ("# y x\n" + rows("{y:.18e} {x:.18e}"), "x"),
     "Fortran": (rows("{i:4} {x:.4E}").replace("E", "D"), None),
-    "R, a tab after each row": ('"y"\t"x"\t\n' + rows('"{a}"\t{y}\t{x}\t'), "x"),
     "an unnamed last column": ("day,x,\n" + rows("{year}-01-01,{x},{y}"), "x"),
     "wide digits": (rows("{x}").replace("1", "１").replace(".", "．"), None),
     "a comma after each row": ("x,y\n" + rows("{x},{y},"), "x"),
@@ -139,7 +141,6 @@ GIVE_X = {
     "years in any order": ("who,2020,2010\n" + rows("{a},{x},{n}"), "2"),
     "years below a comment": ("# sales in each year\nfirm 2019 2020\n" + rows("{a} {x} {y}"), "2"),
     "a name like a fault": ("year,failed\n" + rows("{year},{x}"), None),
-    "labels with spaces": ("city x\n" + rows("{a} {x}", 0, 9) + rows("New {a} {x}", 9), "x"),
     "units beside times": ("time,x\nUTC,fathom\n" + rows("{year}-01-01T00:00:00Z,{x}"), "x"),
     "a note below a total": ("site,x\n" + rows("{a},{x}") + "\nTotal (all),9\nBy us,\n", None),
     "statistics below": ("site,x\n" + rows("{a},{x}") + "Avg,170\nStd. Dev.,10\n", None),
@@ -165,9 +166,17 @@ GIVE_X = {
     ),
     "GISS CSV": ("Land-Ocean: Means\nYear,Jan,D-N\n" + rows("{year},{x},***"), "Jan"),
     "Stata": ("id,x\n" + rows("{n},{x}") + "7,.a\n", None),
+    "Stata's list": (LOG + rows("{i:3}. | {y}   {x} |") + LOG_END, "x"),
+    "Stata's list, one column": ("     |     x |\n" + rows("{i:3}. | {x} |"), None),
+    "Stata's list, clean": ("         y      x\n" + rows("{i:3}.  {y}  {x}"), "x"),
+    "Stata's list, no numbers": ("  | y   x |\n" + rows("  | {y}   {x} |"), "x"),
+    "quarters as names": ("geo,2019-Q1,2019-Q2\n" + rows("{a},{x},{y}"), "2019-Q1"),
+    "a year with a point": ("country,2019.0\n" + rows("{a},{x}"), None),
+    "a title above a year": ("Heights\nfirm,2019\n" + rows("{a},{x}"), None),
+    "some labels like comments": ("tag,x\n" + rows("{a},{x}", 0, 9) + rows("#{a},{x}", 9), None),
+    "words at the end": ("x name\n" + rows("{x} Ann", 0, 20) + rows("{x} Ann Lee", 20), "x"),
     "files joined": ("x\n" + rows("{x}", 0, 9) + "x\n" + rows("{x}", 9), None),
-    "a name in one table": ("a,x\n" + rows("{a},{x}") + "\na,y\n" + rows("{a},{y}"), "x"),
-    "details above": ("Station,12\nAltitude,350\n\nsite,x\n" + rows("{a},{x}"), None),
+    "a name in the second table": ("a,y\n" + rows("{a},{y}") + "\na,x\n" + rows("{a},{x}"), "x"),
     "details just above": ("Station,12\nunit,cm\nsite,x\n" + rows("{a},{x}"), "x"),
     "a comment within": (rows("{i},{x}", 0, 9) + "# 10,5.5\n" + rows("{i},{x}", 9), None),
     "labels like comments": ("#,x\n" + rows("#{i},{x}"), None),
@@ -189,10 +198,29 @@ TWO_READINGS = {  # with the options for the reading that gives X
     ),
     "R, saved again": ("y,x,\n" + rows("{a},{y},{x}"), "x", "--column 3"),
     "R, an empty column": ('"x","y"\n' + rows('"{a}",{x},'), "x", "--column 2"),
+    "R, a tab after each row": ('"y"\t"x"\t\n' + rows('"{a}"\t{y}\t{x}\t'), "x", "--column 3"),
+    "a name in the first table": (
+        "a,x\n" + rows("{a},{x}") + "\na,y\n" + rows("{a},{y}"), "x", "--rows 2-25"
+    ),
+    "details above": ("Gauge,12\nAltitude,350\n\nsite,x\n" + rows("{a},{x}"), None, "--rows 5-"),
+    "two groups under years": (
+        "country,2019,2020\n" + rows("{a},{y},{x}") + "\nWomen,2019,2020\n" + rows("{a},{x},{y}"),
+        "2020",
+        "--rows 2-25",
+    ),
+    "a year above years": (
+        "Edition,12\n\ncountry,2019\n" + rows("{a},{x}"), None, "--rows 4-"
+    ),
+    "a smaller table above": (
+        "a x\n" + rows("{a} {x}") + "\nAll\nb c x\n" + rows("{a} {y} {y}") * 2, "x", "--rows 2-25"
+    ),
+    "a margin": (",site,x\n,Total,4080\n" + rows(",{a},{x}"), None, "--rows 3-"),
+    "a number in a note": ("site,x\n" + rows("{a},{x}") + "\nUpdated,2024\n", None, "--rows 2-25"),
+    "a word for a missing value": ("x\n" + rows("{x}") + "lost\n", None, "--missing lost"),
     "a name with a space": ("mean y x\n" + rows("{y} {x}"), "x", "--column 2"),
     "a name with a comma": ("y, cm,x,n\n" + rows("{y},{x},{n}"), "x", "--column 2"),
     "tables with titles": (
-        "Men\na,x\n" + rows("{a},{y}") + "\nWomen,\na,x\n" + rows("{a},{x}"), None, "--rows 30-53"
+        "Men\na,x\n" + rows("{a},{y}") + "\nWomen,\na,x\n" + rows("{a},{x}"), None, "--rows 30-"
     ),
     "tables of two years": (
         "country,2019\n" + rows("{a},{x}") + "\ncountry,2020\n" + rows("{a},{y}"),
@@ -204,11 +232,11 @@ TWO_READINGS = {  # with the options for the reading that gives X
     ),
     "a label like no other": ("year,x\n" + rows("{year},{x}") + "All,171\n", None, "--rows 2-25"),
     "no label": ("site,x\n" + rows("{a},{x}") + ",4080\n", None, "--rows 2-25"),
-    "a total first": ("year,x\nTotal,4080\n" + rows("{year},{x}"), None, "--rows 3-26"),
+    "a total first": ("year,x\nTotal,4080\n" + rows("{year},{x}"), None, "--rows 3-"),
     "a code": (rows("{x}") + "-99.99\n-99.990\n", None, "--missing -99.99"),
     "a code, once": (rows("{x}") + "9999\n", None, "--missing 9999"),
     "an unusual code": (rows("{x}") + "-1234\n-1234\n", None, "--missing -1234"),
-    "a total above": ("site,x\nTotal,4080\n" + rows("{a},{x}"), None, "--rows 3-26"),
+    "a total above": ("site,x\nTotal,4080\n" + rows("{a},{x}"), None, "--rows 3-"),
     "numbers as names": ("plot,400,450\n" + rows("{a},{x},{y}"), "2", "--rows 2-"),
     "a flag without a name": ("who,x,y\n" + rows("{a},{x},{y},ok"), "x", "--column 2"),
     "a fill value": (rows("{x}") + "1e20\n" * 30, None, "--missing 1e+20"),
@@ -241,7 +269,7 @@ def test_codes_for_missing_values(read):
     with pytest.raises(InputError, match="-999 occurs 2 times"):
         read(content, missing=["-99.99", "MM"])
     assert read(content, missing=["MM", "none"]).values[-3:].tolist() == [-99.99, -999, -999]
-    values, notes = read("Missing data are -99.99 or -999.\n\n" + content, missing=["MM"])
+    values, notes = read("Heights\n\n" + content, missing=["-99.99", "-999", "mm"])
     assert_array_equal(values, X)
     assert notes[-1] == "Left out 4 missing values, the first on line 27."
     assert read(rows("{n}") + "999\n999\n").values.size == 26
@@ -269,6 +297,7 @@ def test_a_last_label_is_a_summary_only_if_it_stands_out(read, label, last, kept
     ("content", "column", "message"),
     [
         ("failed\n" + rows("{x}"), None, "line 1: 'failed' is not a number"),
+        ("failed\n\n" + rows("{x}\n"), None, "line 1: 'failed' is not a number"),
         ("Yield\nfailed\n" + rows("{x}"), None, "line 2: 'failed'"),
         ("yield\ncontaminated\n" + rows("{x}"), None, "line 2: 'contaminated'"),
         ("run,x\nZ,failed\n" + rows("{a},{x}"), None, "line 2: 'failed'"),
@@ -277,12 +306,15 @@ def test_a_last_label_is_a_summary_only_if_it_stands_out(read, label, last, kept
         ("run,x\n" + rows("{a},{x}") + "Z,spilled\n", None, "line 26: 'spilled'"),
         ("x\n" + rows("{x}") + "\n<0.5\n", None, "line 27: '<0.5'"),
         ("x\n" + rows("{x}") + "#DIV/0!\n", None, "line 26: '#DIV/0!'"),
-        ("run x\n" + rows("{a} {x}") + "Z 12 kg\n", None, "line 26: '12 kg'"),
-        ("run x y\nY 5.5\n" + rows("{a} {x} {y}"), "x", "line 2: 'Y 5.5' has 2 fields"),
-        ("run x y\n" + rows("{a} {x} {y}") + "Z 5.5\n", "x", "line 26: 'Z 5.5' has 2 fields"),
-        ("run x\n" + rows("{a} {x}") + "Route 66 5.5\n", "x", "line 26: .* 3 fields"),
-        ("1990 2013\n" + rows("{year} {x} {y}"), "2", "line 1: '1990 2013' has 2 fields"),
-        ("who,y,x\n" + rows("{a},{y},{x}") + "Lee, J,5,6\n", "x", "line 26: .* 4 fields"),
+        ("run x\n" + rows("{a} {x}") + "Z 12 kg\n", None, "line 26: 'Z 12 kg' does not have 2"),
+        (rows("{a} {x}", 0, 9) + rows("New {a} {x}", 9), None, "line 1: 'A 162.0' does not have 3"),
+        (LOG + rows("{i:3}. | {y}   {x} |"), None, r'2 \("y"\), 3 \("x"\) could each be'),
+        (rows("{i:3}. | {y}   {x} | a"), None, "no column of numbers but dates and labels"),
+        ("run x y\nY 5.5\n" + rows("{a} {x} {y}"), "x", "line 2: 'Y 5.5' does not have 3"),
+        ("run x y\n" + rows("{a} {x} {y}") + "Z 5.5\n", "x", "line 26: 'Z 5.5' does not have 3"),
+        ("run x\n" + rows("{a} {x}") + "Route 66 5.5\n", "x", "line 26: .* not have 2 fields"),
+        ("1990 2013\n" + rows("{year} {x} {y}"), "2", "line 1: '1990 2013' does not have"),
+        ("who,y,x\n" + rows("{a},{y},{x}") + "Lee, J,5,6\n", "x", "line 26: .* not have 3 fields"),
         ("who,x\n" + rows("{a},{x}").replace(".", ","), "x", "not one name for each column"),
         ("a\tx\ty\n" + rows("{a}\t1.{i:03}\t{i},5"), "x", "a decimal mark or a thousands"),
     ],

@@ -58,8 +58,14 @@ def test_an_archive_of_several_files_is_refused(read):
 
 def test_encodings(read):
     text = "Ort;Höhe;n\na;1\u00a0234,5;7\nb;17,25;3\n"
-    for unicode in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32"):
-        assert read(text.encode(unicode), column="Höhe").values.tolist() == [1234.5, 17.25]
+    for unicode in ("utf-8", "utf-16-le", "utf-16-be"):
+        marked = f"\ufeff{text}".encode(unicode)
+        assert read(marked, column="Höhe").values.tolist() == [1234.5, 17.25]
+    for unusual in ("utf-16-be", "utf-32"):
+        with pytest.raises(InputError, match="--encoding"):
+            read(text.encode(unusual), column="2")
+        values, _ = read(text.encode(unusual), column="2", encoding=unusual)
+        assert values.tolist() == [1234.5, 17.25]
     windows = text.encode("cp1252")
     assert read(windows, column="Höhe", encoding="cp1252").values.tolist() == [1234.5, 17.25]
     for column in ("2", "Höhe"):
@@ -123,7 +129,7 @@ def test_small_files_that_unpack_to_huge_tables_are_refused(read, monkeypatch):
         (b"\xd0\xcf\x11\xe0 and no more", "workbook"),
         (b"PAR1\0 and no more", "Parquet"),
         (b"<stata_dta> and no more", "Stata"),
-        (gzip.compress(CSV), "this is not text"),
+        (gzip.compress(CSV), "this is not UTF-8 text"),
     ],
 )
 def test_a_damaged_file_is_named(read, content, message):
