@@ -140,10 +140,12 @@ class Estimate(Wrapped):
         return values
 
     def _overflows(self, at: float) -> bool:
-        errors = []
-        with np.errstate(call=lambda kind, _: errors.append(kind), over="call", divide="call"):
-            self._pdf(np.array([at]))
-        return bool(errors)
+        try:
+            with np.errstate(all="ignore", over="raise", divide="raise"):
+                self._pdf(np.array([at]))
+        except FloatingPointError:
+            return True
+        return False
 
 
 def adopt(result: Any, sample: ArrayLike) -> Estimate:

@@ -26,8 +26,12 @@ def call_with_copy(function: Callable[[FloatArray], Any], x: ArrayLike) -> Float
     x = np.asarray(x, dtype=float)
     if not x.size:
         return np.empty(x.shape)
-    with np.errstate(all="ignore"):
-        values = np.array(function(x.flatten()), dtype=float)
+    try:
+        with np.errstate(all="ignore"):
+            values = np.array(function(x.flatten()), dtype=float)
+    except OverflowError:  # Python and some of SciPy raise it where NumPy would end with NaN
+        halves = np.array_split(x.ravel(), 2) if x.size > 1 else []
+        values = np.hstack([call_with_copy(function, half) for half in halves] or [np.nan])
     if values.size != x.size:
         raise InputError(
             "a pdf, and each method like it, must return one value for each point of an array: "

@@ -16,6 +16,7 @@ from snpexp.snp.fitted import SNPFit
 from snpexp.snp.hermite import FLOOR, NORMS
 
 ROUNDING_ULPS = 1e3  # two supports whose ends are this close are the same
+NEAREST_TO_ZERO = 1e-250  # any closer to a pole at 0, and its formula may overflow
 SMALLEST_COEFFICIENT = 1e-13  # a smaller leading one would spoil the other roots
 
 
@@ -55,7 +56,7 @@ def _ends_too_soon(estimate: Density, truth: Density) -> bool:
         if logs[-1] == -np.inf and sound[-1] and ray.log_truth[-1] > -np.inf:
             return True
     beside_poles = [
-        pole.at + math.copysign(max(4 * ROUNDING_ULPS * math.ulp(pole.at), 1e-300), pole.reach)
+        pole.at + math.copysign(max(4 * ROUNDING_ULPS * math.ulp(pole.at), NEAREST_TO_ZERO), pole.reach)
         for pole in truth.outline.poles
     ]
     return bool(np.any(estimate.logpdf(beside_poles) == -np.inf))

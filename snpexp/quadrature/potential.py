@@ -4,9 +4,9 @@ import cmath
 import math
 
 import numpy as np
-from numba import njit
 
 from snpexp.arrays import FloatArray
+from snpexp.compiled import entry, kernel
 from snpexp.quadrature.panels import NODES, WEIGHTS, Piecewise
 
 # A root is near a panel if its distances to the ends add up to less than this many half-widths.
@@ -21,7 +21,7 @@ def log_potential(table: Piecewise, centre: float, scale: float, roots: np.ndarr
     return _sum_panels(edges, widths, table.values, table.coefficients, roots, NODES, WEIGHTS)
 
 
-@njit(cache=True, error_model="numpy")
+@entry
 def _sum_panels(
     edges: FloatArray,
     widths: FloatArray,
@@ -57,7 +57,7 @@ def _sum_panels(
     return total
 
 
-@njit(cache=True, error_model="numpy")
+@kernel
 def _near_root(coefficients: FloatArray, w: complex) -> float:
     """The mean over [−1, 1] of a Legendre series times log|u − w|.
 
