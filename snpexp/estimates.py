@@ -93,18 +93,15 @@ class Estimate(Wrapped):
 
     def _check(self) -> None:
         x = self._sample
-        _ = self._checked_points
+        _ = self._checked_points  # each step raises if it meets a value that is not finite
         distances = (x[-1] - x[0]) * np.geomspace(1e-3, FAR_OUT, 32)
         self._heights(np.append(x[0] - distances, x[-1] + distances))
         mass = self.outline.table.integral()
         if not abs(mass - 1) <= MASS_TOLERANCE + SAME_MASS:
+            hint = "a histogram's counts" if mass > 1 else "partly a spike away from the sample"
             raise InputError(
                 f"the estimate must integrate to 1, but its mass was found to be {mass:.4g}. "
-                + (
-                    "Is it a histogram's counts, or unscaled?"
-                    if mass > 1
-                    else "Is it unscaled, or has it a narrow spike away from the sample?"
-                )
+                f"Is it unscaled, or {hint}?"
             )
 
     def _spread(self, count: int) -> FloatArray:
