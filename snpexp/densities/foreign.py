@@ -30,8 +30,10 @@ def call_with_copy(function: Callable[[FloatArray], Any], x: ArrayLike) -> Float
         with np.errstate(all="ignore"):
             values = np.array(function(x.flatten()), dtype=float)
     except OverflowError:  # Python and some of SciPy raise it where NumPy would end with NaN
-        halves = np.array_split(x.ravel(), 2) if x.size > 1 else []
-        values = np.hstack([call_with_copy(function, half) for half in halves] or [np.nan])
+        if x.size == 1:
+            return np.full(x.shape, np.nan)[()]
+        halves = np.array_split(x.ravel(), 2)
+        values = np.concatenate([call_with_copy(function, half) for half in halves])
     if values.size != x.size:
         raise InputError(
             "a pdf, and each method like it, must return one value for each point of an array: "

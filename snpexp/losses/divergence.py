@@ -55,11 +55,11 @@ def _ends_too_soon(estimate: Density, truth: Density) -> bool:
             return True
         if logs[-1] == -np.inf and sound[-1] and ray.log_truth[-1] > -np.inf:
             return True
-    beside_poles = [
-        pole.at + math.copysign(max(4 * ROUNDING_ULPS * math.ulp(pole.at), NEAREST_TO_ZERO), pole.reach)
-        for pole in truth.outline.poles
-    ]
-    return bool(np.any(estimate.logpdf(beside_poles) == -np.inf))
+    for pole in truth.outline.poles:
+        distance = max(4 * ROUNDING_ULPS * math.ulp(pole.at), NEAREST_TO_ZERO)
+        if estimate.logpdf(pole.at + math.copysign(distance, pole.reach)) == -np.inf:
+            return True
+    return False
 
 
 def snp_divergence(fit: SNPFit, truth: Density) -> float:
