@@ -135,7 +135,7 @@ def _compare(
             lines(ax, part, names, every_look, log=rate or None)
     if in_rows:
         return finish(axes, text(label), "", shared="y")
-    xlabel = "Hold-out share" if against == "holdout" else text(against)
+    xlabel = "Hold-out share" if against == "holdout" else text(_plain(against))
     return finish(axes, xlabel, text(label), shared="" if against in results.swept else "x")
 
 
@@ -147,20 +147,25 @@ def _along(results: Results, summary: xr.Dataset, against: str) -> list[tuple[st
         factors = [dim for dim in ("n", "holdout") if dim in summary.dims]
         raise unknown("factor", against, [*factors, *results.swept])
     parts = []
-    for title, labels in sweeps(results, against).items():
+    for title, labels in _sweeps(results, against).items():
         swept = summary.sel(density=labels).swap_dims(density=against).sortby(against)
         parts += facets(results, swept, ["estimator", against], title)
     return parts
 
 
-def sweeps(results: Results, parameter: str) -> dict[str, list[str]]:
+def _plain(parameter: str) -> str:
+    """A swept parameter's own name, to which the cube adds a prefix if it uses that name itself."""
+    return parameter.removeprefix("density_")
+
+
+def _sweeps(results: Results, parameter: str) -> dict[str, list[str]]:
     """The labels of the densities that differ in ``parameter`` alone, under a name for them."""
     labels = results.swept[parameter].dropna("density").density.values.tolist()
     split = {label: split_density(str(label)) for label in labels}
     stems = {stem for stem, parameters in split.values() if parameters}
     groups: dict[str, list[str]] = {}
     for label, (stem, parameters) in split.items():
-        others = {key: value for key, value in parameters.items() if key != parameter}
+        others = {key: value for key, value in parameters.items() if key != _plain(parameter)}
         title = density_name(stem, others, results.given_names) if stem in stems else ""
         groups.setdefault(title, []).append(label)
     return groups
@@ -182,7 +187,7 @@ def lines(
     for label, at, means, bars in rows:
         look, known = every_look[label], ~np.isnan(means)
         look = (
-            look | {"markersize": 2.2, "linewidth": 0.8} if style.inches_across(ax) < 1.2 else look
+            look | {"markersize": 2.2, "linewidth": 0.6} if style.inches_across(ax) < 1.2 else look
         )
         finite = np.where(np.isinf(means), np.nan, means)
         ax.errorbar(at[known], finite[known], bars[known], label=names[label], **look)

@@ -20,13 +20,14 @@ from snpexp.study import stored_density, stored_fit
 
 def true_densities(results: Results) -> tuple[dict[str, Density], dict[str, str]]:
     """The densities that can be built again, and for each of the others the reason why not."""
-    truths, reasons = {}, {}
-    for label in results.root.density.values.tolist():
-        try:
-            truths[label] = stored_density(results.root, label)
-        except InputError as error:
-            reasons[label] = str(error)
-    return truths, reasons
+    if "truths" not in results.remembered:
+        truths, reasons = results.remembered["truths"] = {}, {}
+        for label in results.root.density.values.tolist():
+            try:
+                truths[label] = stored_density(results.root, label)
+            except InputError as error:
+                reasons[label] = str(error)
+    return results.remembered["truths"]
 
 
 @styled

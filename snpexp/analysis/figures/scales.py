@@ -81,7 +81,7 @@ def factor_axis(ax: Axes, places: ArrayLike, labels: Sequence[str]) -> None:
 def side_by_side(x: FloatArray, count: int, log: bool) -> FloatArray:
     """``count`` copies of ``x``, each a little to the right of the last, for bars to stay apart."""
     scale = np.log(x) if log else x
-    gaps = np.diff(scale)
-    step = min(0.02 * np.ptp(scale), 0.7 * gaps[gaps > 0].min() / count)
+    gaps = np.diff(scale, prepend=-np.inf, append=np.inf)
+    step = np.minimum(0.02 * np.ptp(scale), 0.8 * np.minimum(gaps[:-1], gaps[1:]) / count)
     shifted = scale + step * (np.arange(count)[:, None] - (count - 1) / 2)
     return np.exp(shifted) if log else shifted
