@@ -47,6 +47,8 @@ def _note(labels: Sequence[str], what: str, count: int, reason: str) -> str:
 
 def _rules(results: Results, family: Family) -> Iterator[str]:
     unchosen = choices(family).isnull() & (family.cube.status == Status.DONE)
+    if family.cube.attrs.get("format_version") == 1 and "cv_loglik" not in family.rules:
+        yield _note(["cv_loglik"], "NaN", _samples(family.cube.status == Status.DONE), FORMAT_1)
     alike: dict[tuple[int, str], list[str]] = {}
     for rule in results.shown_rules(family):
         if rule != "oracle" and (missing := pick(unchosen, "rule", rule)).any():

@@ -166,6 +166,7 @@ class Results:
             str(name): values.reset_coords(drop=True).compute()
             for name, values in self.root.coords.items()
             if values.dims == ("density",) and values.dtype.kind in "iuf" and name != "density"
+            if values.notnull().any()
         }
 
     @property

@@ -32,7 +32,7 @@ def test_a_report_before_any_sample_is_done_says_what_it_leaves_out(noise, tmp_p
     written = analysis.report(noise, tmp_path)
     html = written.page.read_text(encoding="utf-8")
     assert not written.figures and "0 done, 72 pending" in html
-    assert "rates-mse: no sample with these results is finished" in html
+    assert "rates-mse: no finished sample has these results" in html
 
 
 def test_an_error_in_a_figure_is_not_swallowed(noise, tmp_path, monkeypatch):
@@ -61,6 +61,7 @@ def test_every_family_and_factor_has_its_figures(study, shares):
 
 def test_a_large_study_has_a_panel_for_each_density(noise, monkeypatch):
     monkeypatch.setattr(gallery, "MOST_PANELS", 10)
+    monkeypatch.setattr(gallery, "MOST_DENSITIES", 1)
     found = plots(noise)
     assert "curves-a" not in found
     for name in ("versus-cvh", "curves", "selected", "bands"):

@@ -1,3 +1,7 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import pandas as pd
 import pytest
 import xarray as xr
@@ -46,6 +50,23 @@ def test_report_draws_the_papers_figures(command, store):
     assert "numpy = " in page
     assert "Hold-out CV" in page
     assert 'figure1-densities, for own.py:truth: "own.py:truth" is own code' in result.stdout
+
+
+def test_summary_reads_format_1_without_numba_and_says_what_it_lacks():
+    old = Path(__file__).parents[1] / "data" / "format1.zarr"
+    command = [sys.executable, "-X", "importtime", "-m", "snpexp", "summary", old]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "cv_loglik: NaN on" in result.stdout and "format 1" in result.stdout
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "xarray" in imported and not {"numba", "matplotlib"} & imported
+
+
+def test_summary_reads_cubes_that_xarray_joined_and_saved(command, store):
+    cube = snpexp.open_results(store).load().drop_attrs()
+    xr.concat([cube, cube], "replicate", data_vars="all").to_zarr("joined.zarr", consolidated=False)
+    command("summary", "joined.zarr", "--csv", "out", "--estimators", "cvh,bic")
+    saved = pd.read_csv("out/mse.csv")
+    assert saved.estimator.tolist() == ["cvh", "bic"] * 2 and (saved.replicates == 6).all()
 
 
 @pytest.mark.parametrize(

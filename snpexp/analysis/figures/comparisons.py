@@ -184,6 +184,11 @@ def lines(
     log_x = x[0] > 0 and (against == "n" or x[-1] > 15 * x[0])
     places = scales.side_by_side(x, len(names), log_x) if np.ptp(x) else [x] * len(names)
     rows = zip(names, places, summary.estimate.values, 2 * summary.se.fillna(0).values, strict=True)
+    infinite = [
+        label
+        for label, row in zip(names, summary.estimate.values, strict=True)
+        if np.isinf(row).any()
+    ]
     for label, at, means, bars in rows:
         look, known = every_look[label], ~np.isnan(means)
         look = (
@@ -192,7 +197,8 @@ def lines(
         finite = np.where(np.isinf(means), np.nan, means)
         ax.errorbar(at[known], finite[known], bars[known], label=names[label], **look)
         for place in at[np.isinf(means)]:
-            _infinity(ax, (place, 1), ("data", "axes fraction"), look, ha="center", va="top")
+            corner = (place, 1 - 0.06 * infinite.index(label))
+            _infinity(ax, corner, ("data", "axes fraction"), look, ha="center", va="top")
     ax.update_datalim([(np.min(places), 1), (np.max(places), 1)], updatey=False)
     ax.set_xscale("log" if log_x else "linear")
     ax.autoscale_view()

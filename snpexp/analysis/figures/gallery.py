@@ -20,7 +20,9 @@ PAPER_FIGURES = {"sv": 2, "orln": 3, "trimodal": 4, "gaussian": 6, "smooth_comb"
 PAPER_PANELS = 4  # the sizes that each of those shows
 PAPER_SIZE = 900  # the n of their Figure 5
 
-# A study is large if figures for each density would have more panels: about 30 s of drawing.
+# A study is large if it has more densities than this, and their own figures would have more panels
+# than this, which take half a minute to draw.
+MOST_DENSITIES = 8
 MOST_PANELS = 400
 
 OVERVIEW = "Overview"
@@ -33,7 +35,7 @@ BANDS = (
     "Means over the replicates, with bands from 10% to 90%: shaded for the MSE, and outlined for "
     "CVL and CVH. The scale is logarithmic, but linear near zero."
 )
-UNFINISHED = "no sample with these results is finished"
+UNFINISHED = "no finished sample has these results"
 
 
 class Plot(NamedTuple):
@@ -56,7 +58,8 @@ Entries = Iterator[Plot | LeftOut]
 def gallery(results: Results, losses: list[str], replicate: int | None, every: bool) -> Entries:
     """The figures of ``losses``, of which the first is the main, then those along each index."""
     families = [family for family in results.families.values() if results.shown_rules(family)]
-    large = not every and sum(_panels(results, family) for family in families) > MOST_PANELS
+    panels = sum(_panels(results, family) for family in families)
+    large = not every and results.root.density.size > MOST_DENSITIES and panels > MOST_PANELS
     yield from _true_densities(results)
     yield from _mean_losses(results, losses, large)
     if results.families:

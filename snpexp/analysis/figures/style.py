@@ -109,7 +109,7 @@ def panels(
 ) -> list[Axes]:
     """One titled panel for each of ``titles``: the caller's ``axes``, or a new grid."""
     if not titles:
-        raise InputError("there is nothing to draw: no sample with these results is finished")
+        raise InputError("there is nothing to draw: no finished sample has these results")
     if axes is None:
         return _grid_of_panels(titles, columns, height, small_height)
     given = list(np.ravel(np.array(axes, dtype=object)))
@@ -134,14 +134,19 @@ def _grid_of_panels(
         figure.suptitle(text(", ".join(common)), fontsize=8.5)
     grid, axes = figure.add_gridspec(rows, columns), []
     for place, own in enumerate(parts):
-        # Lines break between the parts of a title, and not around an equals sign.
-        title = ", ".join(part.replace(" = ", "\xa0=\xa0") for part in own if part not in common)
-        title = textwrap.fill(title, LINE_CHARACTERS // columns - 3).replace("\xa0", " ")
+        title = _wrapped([part for part in own if part not in common], columns, small)
         axes.append(ax := figure.add_subplot(grid[place]))
         ax.set_title(text(title), fontsize=7 if small else 8.5, pad=3 if small else 6)
         if small:
             ax.tick_params(labelsize=6, length=2, pad=1.5)
     return axes
+
+
+def _wrapped(parts: Sequence[str], columns: int, small: bool) -> str:
+    """A title in lines that fit its panel, broken between its ``parts`` where that is enough."""
+    width = (LINE_CHARACTERS if small else LINE_CHARACTERS - 15) // columns - 3
+    unbroken = (part.replace(" ", "\xa0") if len(part) < width else part for part in parts)
+    return textwrap.fill(", ".join(unbroken), width).replace("\xa0", " ")
 
 
 def inches_across(ax: Axes) -> float:
