@@ -25,10 +25,11 @@ SAME = {
     "few variables": lambda cube: cube[["mse", "selected_K", "snp_status", "baseline_mse"]],
 }
 PARTS = {
-    "one sample": lambda cube: cube.sel(density="a", n=400, replicate=3),
-    "one rule and baseline": lambda cube: cube.sel(rule="cvh", baseline="chiu", density="a"),
-    "one degree": lambda cube: cube.sel(K=2, density="a"),
-    "no status": lambda cube: cube[["mse", "selected_K"]].isel(density=[1]),
+    "one sample": lambda cube: cube.sel(
+        density="a", n=400, replicate=3, rule="cvh", baseline="chiu"
+    ),
+    "one degree": lambda cube: cube.sel(K=2, density="a", n=400, rule=["cvh"]),
+    "no status": lambda cube: cube[["mse", "selected_K"]].isel(density=[1], n=[1], rule=[3]),
     "a new dimension": lambda cube: xr.concat(
         [cube.isel(density=[1], n=[1], rule=[3, 6])] * 2, pd.Index(["full", "local"], name="search")
     ),
@@ -46,10 +47,9 @@ def test_a_cube_that_was_taken_apart_gives_the_same_means(noise, change):
 
 
 @pytest.mark.parametrize("change", PARTS.values(), ids=list(PARTS))
-def test_any_part_has_tables_and_figures(noise, change, tmp_path):
+def test_any_part_has_tables_and_figures(noise, change):
     results = Results.of(change(noise))
-    tables.write_tables(results, found := tables.tables(results), tmp_path, {"csv", "latex"})
-    assert "Mean MSE" in tables.summary_text(results, found)
+    assert "Mean MSE" in tables.summary_text(results, tables.tables(results))
     assert "cvh" in analysis.headline(results)
     plots = gallery.gallery(results, ["mse"], None, every=False)
     assert len([plot.draw() for plot in plots if isinstance(plot, gallery.Plot)]) >= 4

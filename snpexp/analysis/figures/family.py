@@ -26,7 +26,8 @@ def _name(results: Results, curve: str) -> str:
 def _finish(results: Results, family: Family, axes: Sequence[Axes]) -> Figure:
     for ax in axes:
         scales.index_axis(ax.xaxis, family.cube[family.index])
-    return finish(axes, text(family.index), _name(results, "mse"))
+    alike = len(axes) > style.MANY_PANELS and len({ax.get_xlim() for ax in axes}) == 1
+    return finish(axes, text(family.index), _name(results, "mse"), shared="x" if alike else "")
 
 
 def _lead(results: Results, family: Family) -> str:

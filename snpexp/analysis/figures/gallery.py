@@ -17,7 +17,6 @@ from snpexp.store.schema import SAMPLE_DIMS, SNP
 
 # The figure of Coppejans and Gallant that shows one sample's curves for each density.
 PAPER_FIGURES = {"sv": 2, "orln": 3, "trimodal": 4, "gaussian": 6, "smooth_comb": 7}
-PAPER_PANELS = 4  # the sizes that each of those shows
 PAPER_SIZE = 900  # the n of their Figure 5
 
 # A study is large if it has more densities than this, and their own figures would have more panels
@@ -74,14 +73,14 @@ def gallery(results: Results, losses: list[str], replicate: int | None, every: b
         )
         for family in families:
             yield from _all_densities(results, family, losses[0], replicate)
+        return
     for density in results.root.density.values.tolist():
         for family in families:
             if family.label == SNP and density in PAPER_FIGURES:
-                yield from _of_the_paper(results, family, density, replicate, large)
-            elif not large:
+                yield from _of_the_paper(results, family, density, replicate)
+            else:
                 yield _curves(results, family, density, replicate)
-            if not large:
-                yield from _spread(results, family, density, losses[0])
+            yield from _spread(results, family, density, losses[0])
 
 
 def _panels(results: Results, family: Family) -> int:
@@ -198,28 +197,17 @@ def _example(finite: xr.DataArray, replicate: int | None) -> tuple[int, xr.DataA
 
 
 def _curves(
-    results: Results,
-    family: Family,
-    density: str,
-    replicate: int | None,
-    stem: str = "curves",
-    most_sizes: int | None = None,
+    results: Results, family: Family, density: str, replicate: int | None, stem: str = "curves"
 ) -> Plot | LeftOut:
     shown, finite = _example(_finite_mse(results, family).sel(density=density), replicate)
-    n = finite.n.values[finite.values]
-    if most_sizes and n.size > most_sizes:
-        n = n[np.linspace(0, n.size - 1, most_sizes).round().astype(int)]
-    draw = partial(figures.curves, results, density, shown, n.tolist(), family=family.label)
+    draw = partial(figures.curves, results, density, shown, family=family.label)
     name, caption = f"{stem_of(family)}{stem}-{density}", f"Replicate {shown}: {CURVES}"
     plot = Plot(results.name("density", density), name, caption, draw)
     return _plot_if(finite.any(), plot, f"replicate {shown} is unfinished, or has no finite MSE")
 
 
-def _of_the_paper(
-    results: Results, snp: Family, density: str, replicate: int | None, large: bool
-) -> Entries:
-    stem = f"figure{PAPER_FIGURES[density]}"
-    yield _curves(results, snp, density, replicate, stem, PAPER_PANELS if large else None)
+def _of_the_paper(results: Results, snp: Family, density: str, replicate: int | None) -> Entries:
+    yield _curves(results, snp, density, replicate, f"figure{PAPER_FIGURES[density]}")
     if density != "trimodal":
         return
     name = "figure5-trimodal-fits"

@@ -172,6 +172,8 @@ def finish(axes: Sequence[Axes], xlabel: str, ylabel: str, shared: str = "") -> 
             if outer and label:
                 axis.set_label_text(label)
             if not outer and which in shared:
+                if len(axes) > MANY_PANELS:
+                    axis.set_ticks([])  # ticks are the greater part of the cost of a small panel
                 axis.set_tick_params(label1On=False)
                 axis.set_label_coords(0, 0)  # or else each drawing finds a place for no label
     _legend(figure, axes)
