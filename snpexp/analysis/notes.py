@@ -1,6 +1,7 @@
 """Why a rule or a loss has no value on samples where its estimator is done."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import xarray as xr
@@ -15,6 +16,11 @@ NO_LEAVE_ONE_OUT = "it needs leave-one-out fits, which are off, or too costly fo
 FORMAT_1 = "the samples come from a store of format 1, which kept no held-out log-likelihoods"
 NO_FINITE_CRITERION = "its criterion is infinite or unknown at every index"
 USERS_RULE = "the rule chose nothing; `snpexp status` shows whether it failed or is pending"
+UNMEASURED = "it is pending, has failed, or does not exist, as for a signed estimate"
+NO_MSE = "the square of the true density has no finite integral"
+
+# What lacks a value, what it lacks, on which samples, and why.
+Gap = tuple[str, str, xr.DataArray, str]
 
 # The curve that a built-in rule needs, and the reason to give where the family lacks it.
 NEEDS = {
@@ -31,32 +37,28 @@ NEEDS = {
 
 def notes(results: Results, losses: Sequence[str]) -> list[str]:
     """A sentence for each reason why estimators that are shown count on fewer samples."""
-    found = [note for family in results.families.values() for note in _rules(results, family)]
-    return found + [note for loss in losses for note in _loss(results, loss)]
+    gaps = [gap for family in results.families.values() for gap in _rules(results, family)]
+    gaps += [gap for loss in losses for gap in _loss(results, loss)]
+    alike: dict[tuple[str, int, str], list[str]] = {}
+    for label, what, where, reason in gaps:
+        if count := int(where.any({"holdout"} & set(where.dims)).sum()):
+            alike.setdefault((what, count, reason), []).append(label)
+    sentences = []
+    for (what, count, reason), labels in alike.items():
+        samples = "1 sample" if count == 1 else f"{count:,} samples"
+        sentences.append(f"{', '.join(labels)}: {what} on {samples}, since {reason}.")
+    return sentences
 
 
-def _samples(where: xr.DataArray) -> int:
-    """How many samples have ``where`` true, at any share or for any estimator."""
-    return int(where.any({"holdout", "estimator"} & set(where.dims)).sum())
-
-
-def _note(labels: Sequence[str], what: str, count: int, reason: str) -> str:
-    samples = "1 sample" if count == 1 else f"{count:,} samples"
-    return f"{', '.join(labels)}: {what} on {samples}, since {reason}."
-
-
-def _rules(results: Results, family: Family) -> Iterator[str]:
-    unchosen = choices(family).isnull() & (family.cube.status == Status.DONE)
+def _rules(results: Results, family: Family) -> Iterator[Gap]:
+    done = family.cube.status == Status.DONE
     if family.cube.attrs.get("format_version") == 1 and "cv_loglik" not in family.rules:
-        yield _note(["cv_loglik"], "NaN", _samples(family.cube.status == Status.DONE), FORMAT_1)
-    alike: dict[tuple[int, str], list[str]] = {}
+        yield "cv_loglik", "NaN", done, FORMAT_1
+    unchosen = choices(family).isnull() & done
     for rule in results.shown_rules(family):
         if rule != "oracle" and (missing := pick(unchosen, "rule", rule)).any():
             for reason, where in _reasons(family, rule, missing).items():
-                if count := _samples(where):
-                    alike.setdefault((count, reason), []).append(family.prefix + rule)
-    for (count, reason), labels in alike.items():
-        yield _note(labels, "NaN", count, reason)
+                yield family.prefix + rule, "NaN", where, reason
 
 
 def _reasons(family: Family, rule: str, missing: xr.DataArray) -> dict[str, xr.DataArray]:
@@ -77,29 +79,22 @@ def _reasons(family: Family, rule: str, missing: xr.DataArray) -> dict[str, xr.D
     return {reason: missing & lacking, NO_FINITE_CRITERION: missing & ~lacking}
 
 
-def _loss(results: Results, loss: str) -> Iterator[str]:
-    unmeasured = "it is still pending, has failed, or does not exist, as for a signed estimate"
-    for family in results.families.values():
-        yield from _family_loss(results, family, loss, unmeasured)
-    if results.baselines is not None:
-        done = results.baselines.status.broadcast_like(results.baselines.baseline) == Status.DONE
-        for label in results.baseline_labels:
-            values = pick(sample_losses(results, loss), "estimator", label)
-            count = _samples(values.isnull() & pick(done, "baseline", label))
-            if count and label in results.shown:
-                yield _note([label], f"no {loss}", count, unmeasured)
-
-
-def _family_loss(results: Results, family: Family, loss: str, unmeasured: str) -> Iterator[str]:
-    def reduce(block: xr.Dataset) -> xr.Dataset:
-        curve = block[loss]
-        absent, finite = curve.isnull().all(family.index), (curve < np.inf).any(family.index)
+def _loss(results: Results, loss: str) -> Iterator[Gap]:
+    def reduce(block: xr.Dataset, index: str) -> xr.Dataset:
+        absent, finite = block[loss].isnull().all(index), (block[loss] < np.inf).any(index)
         return xr.Dataset({"absent": absent, "infinite": ~absent & ~finite})
 
-    if results.shown_rules(family):
-        found = family.read([loss], reduce)
-        if count := _samples(found.absent & (family.cube.status == Status.DONE)):
-            yield _note([family.label], f"no {loss}", count, unmeasured)
-        if count := _samples(found.infinite):
-            reason = f"{loss} is infinite at every {family.index}"
-            yield _note([family.prefix + "oracle"], "NaN", count, reason)
+    unmeasured = {}
+    for family in filter(results.shown_rules, results.families.values()):
+        found = family.read([loss], partial(reduce, index=family.index))
+        unmeasured[family.label] = found.absent & (family.cube.status == Status.DONE)
+        yield family.prefix + "oracle", "NaN", found.infinite, f"{loss} is infinite at every index"
+    if results.baselines is not None:
+        done = results.baselines.status.broadcast_like(results.baselines.baseline) == Status.DONE
+        for label in (label for label in results.baseline_labels if label in results.shown):
+            values = pick(sample_losses(results, loss), "estimator", label)
+            unmeasured[label] = values.isnull() & pick(done, "baseline", label)
+    diverges = (results.root.get("m3", xr.DataArray(0.0)) == np.inf) & (loss == "mse")
+    for label, where in unmeasured.items():
+        yield label, f"no {loss}", where & diverges, NO_MSE
+        yield label, f"no {loss}", where & ~diverges, UNMEASURED

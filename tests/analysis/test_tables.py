@@ -140,8 +140,8 @@ def test_notes_say_why_a_rule_or_a_loss_is_missing(study):
         "cv_loglik: NaN on 4 samples, since the samples come from a store of format 1",
         "smooth:bic, smooth:aic, smooth:cvh_bic: NaN on 71 samples, since .* count of parameters",
         "smooth:cvl: NaN on 71 samples, since .* leave-one-out",
-        "snp: no kl on 1 sample, since it is still pending",
-        "oracle: NaN on 2 samples, since kl is infinite at every K",
+        "oracle: NaN on 2 samples, since kl is infinite at every index",
+        "snp: no kl on 1 sample, since it is pending",
     ]
     for pattern, note in zip(expected, notes(Results.of(study), ["kl"]), strict=True):
         assert re.match(pattern, note)

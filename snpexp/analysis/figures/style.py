@@ -161,6 +161,8 @@ def finish(axes: Sequence[Axes], xlabel: str, ylabel: str, shared: str = "") -> 
     then number it.
     """
     figure = cast(Figure, axes[0].get_figure(root=True))
+    if len(axes) > MANY_PANELS:
+        ylabel = textwrap.fill(ylabel, 18)  # the height of a small panel
     places = [tuple(ax.get_position(original=True).min) for ax in axes]
     for ax, (x, y) in zip(axes, places, strict=True):
         lowest = not any(left == x and bottom < y for left, bottom in places)
