@@ -17,9 +17,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+from distributed import Client, LocalCluster
 
 from snpexp.execution import driver, inflight, tasks
-from snpexp.execution.clusters import Cluster, local_cluster
+from snpexp.execution.clusters import LOOPBACK_HTTP, Cluster, quiet_dask
 from snpexp.study.experiment import read_study
 
 STUDY = """
@@ -30,6 +31,8 @@ baselines = ["scott"]
 snp = false
 """
 PROBE_TASKS = 4000
+WORKER_OPTIONS = ["--no-nanny", "--nthreads=1", "--host=127.0.0.1", "--no-dashboard"]
+WORKER_OPTIONS += [f"--dashboard-address={LOOPBACK_HTTP}"]
 
 
 def cheapen() -> None:
@@ -45,12 +48,23 @@ def run(file: Path, grouping: tasks.Grouping) -> tuple[float, float, int]:
 
     @contextmanager
     def launch(_: Path) -> Iterator[Cluster]:
-        with local_cluster(1) as cluster:
-            cluster.guarded = False  # so that the fits run where `cheapen` has
-            cluster.client.wait_for_workers(1)
-            cluster.client.run(cheapen)
-            start.extend([time.perf_counter(), time.process_time()])
-            yield cluster
+        # A worker without a nanny computes in its own process, where `cheapen` can reach it.
+        quiet = {"dashboard_address": LOOPBACK_HTTP, "host": "127.0.0.1", "n_workers": 0}
+        with quiet_dask(), LocalCluster(**quiet) as scheduler, Client(scheduler) as client:
+            command = [
+                sys.executable,
+                "-m",
+                "distributed.cli.dask_worker",
+                client.scheduler.address,
+            ]
+            with subprocess.Popen([*command, *WORKER_OPTIONS], stderr=subprocess.DEVNULL) as worker:
+                try:
+                    client.wait_for_workers(1)
+                    client.run(cheapen)
+                    start.extend([time.perf_counter(), time.process_time()])
+                    yield Cluster(client)
+                finally:
+                    worker.terminate()
 
     submit = inflight.InFlightTasks.submit
     inflight.InFlightTasks.submit = lambda *arguments: submitted.append(submit(*arguments))
@@ -89,10 +103,7 @@ def main() -> None:
         file = Path(folder, "probe.toml")
         file.write_text(STUDY.format(replicates=PROBE_TASKS // 4))
         _, cpu, count = run(file, "fit")
-    print(
-        f"driver and scheduler: {cpu / count * 1e3:.1f} ms of CPU a task, so with tasks of "
-        f"{tasks.LONGEST_TASK:g} s one core feeds {tasks.LONGEST_TASK * count / cpu:,.0f} workers"
-    )
+    print(f"driver and scheduler: {cpu / count * 1e3:.1f} ms of CPU a task")
 
 
 if __name__ == "__main__":

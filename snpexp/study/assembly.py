@@ -64,7 +64,7 @@ def assemble(n: int, outcomes: Outcomes) -> Iterator[Measured]:
         fresh = {piece: outcome for piece, outcome in pieces.items() if not piece.known}
         failure = _first_failure(fresh)
         yield from _fits(n, fresh, failure)
-        if not failure:
+        if not failure and any(piece.losses for piece in pieces):
             yield from _losses(pieces)
 
 

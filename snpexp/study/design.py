@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,12 @@ from snpexp.study.randomness import stream
 
 def fingerprint(x: FloatArray) -> float:
     """A number that changes with the values or their order, but hardly with rounding."""
-    return float(np.mean(np.abs(x) * np.linspace(1, 2, x.size)))
+    return float((np.abs(x) * _rising_weights(x.size)).sum() / x.size)
+
+
+@lru_cache(maxsize=1)
+def _rising_weights(n: int) -> FloatArray:
+    return np.linspace(1, 2, n)
 
 
 class _LoadedWhereUsed:

@@ -9,11 +9,12 @@ from contextlib import contextmanager
 
 import numpy as np
 
+_as_json = json.JSONEncoder(sort_keys=True).encode
 _global_generators = threading.RLock()  # a worker's threads share them
 
 
 def _entropy(key: object) -> bytes:
-    return hashlib.sha256(json.dumps(key, sort_keys=True).encode()).digest()
+    return hashlib.sha256(_as_json(key).encode()).digest()
 
 
 def stream(*key: object) -> np.random.Generator:

@@ -60,7 +60,7 @@ class Sample:
             heights = self.truth.density.pdf(self.x)
         except (Exception, SystemExit):
             return Outcome(Status.NO_SAMPLE, {}, traceback.format_exc())
-        values = {"sample_m3": heights.mean(), "fingerprint": fingerprint(self.x)}
+        values = {"sample_m3": heights.sum() / heights.size, "fingerprint": fingerprint(self.x)}
         return Outcome(Status.DONE, {}, sample=values)
 
     def compute(self, piece: Piece) -> Outcome:
