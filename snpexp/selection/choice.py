@@ -112,9 +112,26 @@ def select(
 ) -> "xr.Dataset":
     """The criteria of ``x`` at K = 0..``max_K``, and the degree that each rule selects.
 
-    Degrees that ``x`` is too small to bear read as NaN. The hold-out blocks come from a fixed
-    permutation of the sorted data, so the order of ``x`` does not matter; with ``shuffle=False``
-    they are consecutive, as in a study. ``snpexp.fit(x, K)`` gives the fit at any degree.
+    Parameters
+    ----------
+    x
+        The sample, of 20 to 10⁶ points.
+    max_K
+        The highest degree, or "sqrt" for ⌊√n⌋. Degrees that ``x`` is too small to bear read as NaN.
+    holdout
+        The share of the sample in each held-out block.
+    leave_one_out
+        "fast" approximates CVL, "refit" fits n times more, and "off" leaves it out.
+    shuffle
+        By default the blocks come from a fixed permutation of the sorted data, so that the order of
+        ``x`` does not matter. Otherwise they are consecutive, as in a study.
+    search
+        How hard to search for each maximum, as in ``fit_path``.
+
+    Examples
+    --------
+    >>> curves = snpexp.select(x, max_K=12)
+    >>> fit = snpexp.fit(x, K=curves.selected_K.sel(rule="cvh_bic"))
     """
     import xarray as xr
 

@@ -42,6 +42,11 @@ def record(store: Path, batch: Iterable[Results]) -> None:
 def failures(store: str | os.PathLike[str] | Audit) -> list[Failure]:
     """Every failure that still stands, and every baseline without an answer, with its message.
 
+    Parameters
+    ----------
+    store
+        The path of the store.
+
     Examples
     --------
     >>> print(failures("results/study.zarr")[0].message)

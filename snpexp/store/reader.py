@@ -45,6 +45,11 @@ def open_results(store: str | os.PathLike[str], family: str | None = None) -> "x
 def open_all(store: str | os.PathLike[str]) -> dict[str, "xr.Dataset"]:
     """Each family's cube by its label. The first, "snp", has the baselines too.
 
+    Parameters
+    ----------
+    store
+        The path of the store.
+
     Examples
     --------
     >>> snpexp.analysis.mean_loss(open_all("results/study.zarr"))

@@ -35,7 +35,7 @@ class Status(IntEnum):
     PENDING = 0
     DONE = 1
     FAILED = 2  # the code raised an exception, or ran out of time
-    CRASHED = 3  # it ended its process, twice
+    CRASHED = 3  # it ended its process, again and again
     NO_SAMPLE = 4  # the density raised an exception or drew unusable values
     NO_ANSWER = 5  # a rule has none on this sample, which is a finding and no fault
 

@@ -45,7 +45,21 @@ def stored_truth(manifest: Manifest, density: str, experiment: Experiment | None
 
 
 def stored_density(cube: xr.Dataset, density: str, experiment: Experiment | None = None) -> Density:
-    """The true density with the label ``density``. Own code is taken from ``experiment``."""
+    """The true density with the label ``density``.
+
+    Parameters
+    ----------
+    cube
+        What ``snpexp.open_results`` gives.
+    density
+        The density's label.
+    experiment
+        The experiment file, which is needed only if the density is your own code.
+
+    Examples
+    --------
+    >>> stored_density(cube, "trimodal").pdf(0.0)
+    """
     return stored_truth(_manifest(cube), density, experiment).density
 
 
@@ -65,7 +79,21 @@ def stored_row(cube: xr.Dataset, density: str, n: int, replicate: int) -> xr.Dat
 def stored_sample(
     cube: xr.Dataset, density: str, n: int, replicate: int, experiment: Experiment | None = None
 ) -> FloatArray:
-    """The points of one sample, drawn again and checked against their stored fingerprint."""
+    """The points of one sample, drawn again and checked against their stored fingerprint.
+
+    Parameters
+    ----------
+    cube
+        What ``snpexp.open_results`` gives.
+    density, n, replicate
+        The sample's coordinates.
+    experiment
+        The experiment file, which is needed only if the density is your own code.
+
+    Examples
+    --------
+    >>> x = stored_sample(cube, "trimodal", n=400, replicate=2)
+    """
     stored = float(stored_row(cube, density, n, replicate).fingerprint)
     truth = stored_truth(_manifest(cube), density, experiment)
     x = truth.draw(_manifest(cube).seed, int(n), int(replicate))
@@ -74,7 +102,19 @@ def stored_sample(
 
 
 def stored_fit(cube: xr.Dataset, density: str, n: int, replicate: int, K: int) -> SNPFit:
-    """The full-sample SNP fit of degree ``K``, from its stored parameters."""
+    """The full-sample SNP fit of degree ``K``, from its stored parameters.
+
+    Parameters
+    ----------
+    cube
+        What ``snpexp.open_results`` gives.
+    density, n, replicate, K
+        The fit's coordinates.
+
+    Examples
+    --------
+    >>> fit = stored_fit(cube, "trimodal", n=400, replicate=2, K=6)
+    """
     row = stored_row(cube, density, n, replicate)
     if "theta" not in row:
         raise InputError("the cube holds no SNP fits")
