@@ -1,0 +1,1 @@
+"""What the mixtures, the splines and their blend share: the sample, the scale and the methods."""
