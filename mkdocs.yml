@@ -22,7 +22,7 @@ validation:
   omitted_files: warn
 nav:
   - index.md
-  - Your data: [own-data.md, data-files.md, emm.md]
+  - Your data: [own-data.md, estimate.md, data-files.md, emm.md]
   - Studies:
       - first-study.md
       - experiment-file.md

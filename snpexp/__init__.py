@@ -28,6 +28,8 @@ METHODS_REVISION = 1
 _HOMES = {
     "InputError": "errors",
     "SNPFit": "snp.fitted",
+    "DensityEstimate": "blend.result",
+    "estimate": "blend.automatic",
     "fit": "snp.path",
     "fit_path": "snp.path",
     "select": "selection.choice",

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import snpexp
-from snpexp.diagnostics import doubts
+from snpexp.diagnostics import dependence, doubts
 
 
 @pytest.fixture
@@ -41,4 +41,13 @@ def test_a_fit_that_an_outlier_ruins_is_doubted(rng):
     x = rng.normal(size=200)
     assert doubts(x, snpexp.fit(x, 4)) == []
     x[0] = 1e4
-    assert "The fit is poor" in doubts(x, snpexp.fit(x, 4))[0]
+    assert "The SNP fit is poor" in doubts(x, snpexp.fit(x, 4))[0]
+
+
+def test_only_rows_that_are_plainly_dependent_are_doubted(rng):
+    assert not any(dependence(rng.standard_t(3, n).round(1)) for n in (20, 100, 5000) * 30)
+    noise = rng.normal(size=1000)
+    assert "values have a rank correlation of 0.4" in dependence(noise[1:] + noise[:-1])
+    volatile = noise * np.exp(np.repeat(rng.normal(size=50), 20))
+    assert "distances from the median" in dependence(volatile)
+    assert "sorted" in dependence(np.sort(noise))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from snpexp import kernel
+from snpexp.blend.baselines import BlendBaseline, SNPBlendBaseline
 from snpexp.families import Family
 from snpexp.families.kernel import ChiuBaseline, KernelBaseline
 
@@ -11,4 +12,6 @@ from snpexp.families.kernel import ChiuBaseline, KernelBaseline
 BASELINES: dict[str, Callable[..., Family]] = {
     **{rule: partial(KernelBaseline, rule) for rule in kernel.BASELINES},
     "chiu": ChiuBaseline,
+    "blend": BlendBaseline,
+    "snp_blend": SNPBlendBaseline,
 }
