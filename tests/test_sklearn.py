@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import snpexp
-from snpexp.sklearn import SNPDensity
+from snpexp.sklearn import BlendDensity, SNPDensity
 
 rng = np.random.default_rng(0)
 X = (rng.normal(size=200) + rng.choice([-3, 3], 200))[:, None]
@@ -45,3 +45,13 @@ def test_values_under_a_mask_are_never_used(method, form):
     assert model.fit_.mu == pytest.approx(X.mean())
     with pytest.raises(snpexp.InputError, match="masked values"):
         getattr(model, method)(form(np.ma.masked_greater(X, 4)))
+
+
+def test_the_blend_is_the_estimate_and_works_in_cross_validation():
+    x = np.random.default_rng(3).gamma(2, size=90)
+    model = BlendDensity(support=(0, 50))
+    assert_array_equal(model.fit(x).score_samples(x), snpexp.estimate(x, (0, 50)).logpdf(x))
+    assert model.sample(5, random_state=0).shape == (5, 1)
+    assert np.isfinite(cross_val_score(model, x[:, None], cv=3)).all()
+    with pytest.raises(snpexp.InputError, match="BlendDensity takes one feature"):
+        model.fit(x.reshape(-1, 2))

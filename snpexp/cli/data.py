@@ -1,28 +1,21 @@
 """The command that fits a user's own data."""
 
-import json
-import math
 import sys
-import textwrap
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from snpexp.errors import InputError, unknown, whole_number
 
-if TYPE_CHECKING:
-    from snpexp.selection.choice import Selection
-    from snpexp.snp.fitted import SNPFit
-
 commands = typer.Typer()
 
 PLOT_FORMATS = (".png", ".pdf", ".svg", ".eps", ".jpg")
+USUAL_LEVELS = "0.01,0.05,0.25,0.5,0.75,0.95,0.99"
 
 
-def _reading(help: str, metavar: str) -> Any:
-    """An option that says how to read the file; ``--help`` lists these apart."""
-    return typer.Option(help=help, metavar=metavar, rich_help_panel="Reading the file")
+def _option(help: str, metavar: str) -> Any:
+    return typer.Option(help=help, metavar=metavar)
 
 
 @commands.command()
@@ -31,32 +24,43 @@ def fit(
         str,
         typer.Argument(help="A text, Excel, Stata, Parquet or .npy file; - is standard input."),
     ] = "-",
-    max_K: Annotated[int, typer.Option("--max-K", "--max-k", help="The highest degree.")] = 24,
+    support: Annotated[
+        tuple[float, float] | None,
+        _option("Bounds that the estimate keeps to, as 0 1 or 0 inf.", "LOW HIGH"),
+    ] = None,
+    quantiles: Annotated[
+        str, _option("The levels of the estimate's quantiles.", "Q,Q,...")
+    ] = USUAL_LEVELS,
+    max_K: Annotated[int, typer.Option("--max-K", "--max-k", help="SNP's highest degree.")] = 24,
     rule: Annotated[
         str, typer.Option(help="bic, aic, cvl, cvh, cvh_bic or last_drop.")
     ] = "cvh_bic",
-    K: Annotated[int | None, typer.Option("--K", "--k", help="Fit this degree instead.")] = None,
+    K: Annotated[
+        int | None, typer.Option("--K", "--k", help="Fit SNP at this degree instead.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     plot: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Draw the curves and the fit.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Draw the estimate, its tails and SNP's curves."),
     ] = None,
     thorough: Annotated[
-        bool, typer.Option("--thorough", help="Search about ten times as long for each maximum.")
+        bool,
+        typer.Option("--thorough", help="Search about ten times as long for each SNP maximum."),
     ] = False,
-    column: Annotated[str | None, _reading("Its name, or its position from 1.", "C")] = None,
+    column: Annotated[str | None, _option("Its name, or its position from 1.", "C")] = None,
     rows: Annotated[
-        str | None, _reading("The lines that hold the values, as 4-33 or 4-.", "FIRST-LAST")
+        str | None, _option("The lines that hold the values, as 4-33 or 4-.", "FIRST-LAST")
     ] = None,
     missing: Annotated[
-        list[str] | None, _reading("A code for a missing value, as -999. Repeatable.", "CODE")
+        list[str] | None, _option("A code for a missing value, as -999. Repeatable.", "CODE")
     ] = None,
-    decimal: Annotated[str | None, _reading("The decimal mark, if in doubt.", "MARK")] = None,
-    sheet: Annotated[str | None, _reading("The sheet of a workbook.", "NAME")] = None,
+    decimal: Annotated[str | None, _option("The decimal mark, if in doubt.", "MARK")] = None,
+    sheet: Annotated[str | None, _option("The sheet of a workbook.", "NAME")] = None,
     encoding: Annotated[
-        str | None, _reading("The encoding of text that is not UTF-8, as cp1252.", "NAME")
+        str | None, _option("The encoding of text that is not UTF-8, as cp1252.", "NAME")
     ] = None,
 ) -> None:
-    """Choose K and fit an SNP density to your own data."""
+    """Estimate the density of your own data, and choose K for an SNP fit."""
     if datafile == "-" and sys.stdin.isatty():
         raise InputError("name a data file, or pipe the values in")
     if plot is not None and plot.suffix.lower() not in PLOT_FORMATS:
@@ -64,8 +68,12 @@ def fit(
     if plot is not None and not plot.parent.is_dir():
         raise InputError(f"{plot}: there is no folder {plot.parent}")
 
+    levels = _levels(quantiles)
+
+    from snpexp.blend.automatic import estimate
+    from snpexp.cli import fit_output
     from snpexp.datafile import read_column
-    from snpexp.diagnostics import doubts
+    from snpexp.diagnostics import dependence, doubts
     from snpexp.selection.choice import Method, cross_validate
     from snpexp.selection.rules import DATA_RULES
     from snpexp.snp import path
@@ -81,24 +89,30 @@ def fit(
             datafile, column, decimal, sheet, rows=rows, missing=missing or (), encoding=encoding
         )
         _tell(notes)
+        best = estimate(x, support)
         forced = None if K is None else path.fit(x, K, search=method.search)
         selection = cross_validate(x, max_K, method)
     except InputError as error:
         raise InputError(f"{'standard input' if datafile == '-' else datafile}: {error}") from None
     chosen = forced or selection.fits[selection.selected_K[rule]]
-    warnings = selection.warnings + doubts(x, chosen)
+    warnings = [*filter(None, [dependence(x)]), *selection.warnings, *doubts(x, chosen)]
     if forced is None and 0 < chosen.K == max_K:
-        warnings.append(f"The choice is cut off at K = {max_K}; a higher --max-K may do better.")
+        warnings.append(f"SNP's choice is cut off at K = {max_K}; a higher --max-K may do better.")
+    if support is not None:
+        warnings.append("--support bounds the estimate only. It does not apply to the SNP fit.")
     _tell(warnings)
 
     if as_json:
-        print(_json(x.size, selection, chosen, None if forced else rule, notes + warnings))
+        by = None if forced else rule
+        print(fit_output.as_json(best, levels, selection, chosen, by, notes + warnings))
     else:
-        print(_text(x.size, selection, chosen, "as asked" if forced else f"chosen by {rule}"))
+        reason = "as asked" if forced else f"chosen by {rule}"
+        print(fit_output.estimate_text(best, levels, support is not None), end="\n\n")
+        print(fit_output.snp_text(selection, chosen, reason, support is not None))
     if plot is not None:
         from snpexp.analysis import figures
 
-        figures.save(figures.own_data(x, selection, chosen), plot)
+        figures.save(figures.own_data(x, best, selection, chosen), plot)
         _tell([f"Wrote {plot}"])
 
 
@@ -107,36 +121,11 @@ def _tell(notes: list[str]) -> None:
         print(note, file=sys.stderr)
 
 
-def _json(n: int, selection: "Selection", fit: "SNPFit", rule: str | None, notes: list[str]) -> str:
-    from snpexp.selection.choice import CRITERIA
-
-    criteria = {name: selection.curves[name].tolist() for name in CRITERIA}
-    result = {"n": n, "selected_K": selection.selected_K, "rule": rule, **fit.to_dict()}
-    return json.dumps(result | {"criteria": criteria, "notes": notes})
-
-
-def _text(n: int, selection: "Selection", fit: "SNPFit", reason: str) -> str:
-    curves = selection.curves
-    lines = [
-        f"n = {n:,}",
-        "",
-        f"{'K':>3}{'loglik':>14}{'BIC':>14}{'AIC':>14}{'CVL':>14}{'CVH':>14}",
-    ]
-    for K in range(len(selection.fits)):
-        row = [f"{curves[name][K]:14.2f}" for name in ("loglik", "bic", "aic")]
-        row += [f"{curves[name][K]:#14.5g}" for name in ("cvl", "cvh")]
-        rules = [rule for rule, chosen in selection.selected_K.items() if chosen == K]
-        lines.append(f"{K:3}{''.join(row)}{'  <- ' * bool(rules)}{', '.join(rules)}")
-    choices = ", ".join(f"{rule} {K}" for rule, K in selection.selected_K.items())
-    # Enough digits to place mu to a millionth of sigma, however far it is from zero.
-    digits = 7 + max(0, int(math.log10(abs(fit.mu) / fit.sigma + 1)))
-    theta = "  theta   " + " ".join(f"{value:9.6f}" for value in fit.theta).lstrip()
-    lines += [
-        f"\nSelected K: {choices}\n",
-        f"Fit at K = {fit.K}, {reason}",
-        f"  mu      {fit.mu:.{digits}g}",
-        f"  sigma   {fit.sigma:.7g}",
-        textwrap.fill(theta, 90, subsequent_indent=" " * 10),
-        f"  loglik  {fit.loglik:.3f}",
-    ]
-    return "\n".join(lines)
+def _levels(text: str) -> list[float]:
+    try:
+        levels = [float(item) for item in text.split(",")]
+    except ValueError:
+        levels = []
+    if not levels or not all(0 < level < 1 for level in levels):
+        raise InputError(f"--quantiles takes levels between 0 and 1, as 0.01,0.99, not {text!r}")
+    return list(dict.fromkeys(levels))

@@ -1,10 +1,12 @@
 import json
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from typer.testing import CliRunner
 
 import snpexp
+from snpexp.analysis import figures
 from snpexp.cli.main import app
 
 X = np.random.default_rng(2).gamma(3, size=120)
@@ -33,6 +35,42 @@ def test_a_rule_or_a_degree_overrides_the_default():
     assert "Fit at K = 0, as asked" in fit("--K", "0").stdout
 
 
+def test_the_estimate_and_its_quantiles_come_first():
+    best, text = snpexp.estimate(X), fit("--quantiles", "0.001,0.5").stdout
+    assert text.index(f"{best.median():#.4g}") < text.index("BIC")
+    printed = fit("--quantiles", "0.001,0.5", "--json").stdout
+    result = json.loads(printed)
+    assert result["quantiles"] == {"0.001": best.ppf(0.001), "0.5": best.median()}
+    assert result["quantile_intervals"]["0.5"] == list(best.quantile_interval(0.5))
+    assert snpexp.DensityEstimate.from_json(printed).pdf(2) == best.pdf(2)
+
+
+def test_the_support_bounds_the_estimate_and_not_snp():
+    assert "SNP alone, to which --support does not apply" in fit("--support", "-inf", "20").stdout
+    result = json.loads(fit("--support", "-1", "inf", "--json").stdout)
+    assert result["estimate"]["support"] == [-1, None]
+    assert "does not apply to the SNP fit" in result["notes"][-1]
+    assert result["theta"] == json.loads(fit("--json").stdout)["theta"]
+
+
+def test_point_masses_outliers_and_dependence_are_named():
+    result = fit(text="\n".join(map(str, np.r_[np.repeat(0, 30), X, 500])))
+    assert "point mass  19.9% at 0" in result.stdout
+    assert "outliers    500" in result.stdout
+    assert "not independent" in result.stderr
+
+
+def test_the_plot_crops_no_point(monkeypatch, tmp_path):
+    drawn = []
+    monkeypatch.setattr(figures, "save", lambda figure, path: drawn.append(figure))
+    fit("--plot", str(tmp_path / "fit.png"), text=TEXT + "\n-31.7\n2134.5")
+    lower, upper = drawn[0].axes[1:3]
+    assert lower.get_yscale() == upper.get_yscale() == "log"
+    assert lower.get_xlim()[0] < -31.7 and upper.get_xlim()[1] > 2134.5
+    assert lower.get_ylim()[0] < 0.5 / 122
+    plt.close(drawn[0])
+
+
 def test_plot(tmp_path):
     fit("--plot", str(tmp_path / "fit.png"))
     assert (tmp_path / "fit.png").read_bytes()[1:4] == b"PNG"
@@ -43,6 +81,9 @@ def test_plot(tmp_path):
     [
         (["--rule", "oracle"], "unknown rule"),
         (["--K", "65"], "--K must be a whole number from 0 to 64"),
+        (["--quantiles", "5,95"], "levels between 0 and 1"),
+        (["--quantiles", "median"], "levels between 0 and 1"),
+        (["--support", "1", "9"], "lie outside the support"),
         (["--plot", "fit.doc"], "must end in"),
         (["--plot", "no/such/fit.png"], "no folder"),
         (["--column", "x"], "standard input: unknown column"),

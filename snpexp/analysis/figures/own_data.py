@@ -1,52 +1,108 @@
 """The figure of a user's own data."""
 
-import contextlib
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from snpexp.analysis.figures import style
-from snpexp.analysis.figures.style import CURVES, AxesLike, panels, styled
+from snpexp.analysis.figures.looks import BLUE, GREY, look
+from snpexp.analysis.figures.style import AxesLike, panels, styled
 from snpexp.arrays import FloatArray
-from snpexp.kernel import KernelDensity, NoBandwidth, bandwidth
-from snpexp.selection.choice import Selection
-from snpexp.snp.fitted import SNPFit
+
+if TYPE_CHECKING:
+    from snpexp.blend.result import DensityEstimate
+    from snpexp.selection.choice import Selection
+    from snpexp.snp.fitted import SNPFit
+
+LINE: dict[str, Any] = {"color": BLUE, "linewidth": 1.4}
+BAND: dict[str, Any] = {"color": BLUE, "alpha": 0.2, "linewidth": 0}
+SNP_LINE: dict[str, Any] = {"color": GREY, "linewidth": 0.7, "linestyle": (0, (4, 2))}
+TAIL_POINTS = 400  # drawn in each tail: all the outermost, and then ever fewer of the rest
+LONG_TAIL = 25  # a tail of positive values whose end is this many times its start gets a log axis
 
 
 @styled
-def own_data(x: FloatArray, selection: Selection, fit: SNPFit, axes: AxesLike = None) -> Figure:
-    """The criteria of ``x`` by K, and ``fit`` over its histogram beside a kernel estimate."""
+def own_data(
+    x: FloatArray,
+    best: "DensityEstimate",
+    selection: "Selection",
+    fit: "SNPFit",
+    axes: AxesLike = None,
+) -> Figure:
+    """The estimate ``best`` with its band and its tails, beside SNP's ``fit`` and criteria."""
     if axes is None:
-        figure = style.plt.figure(figsize=(style.WIDTH, 5.6), layout="constrained")
-        axes = list(figure.subplot_mosaic("ab;cc", height_ratios=[2, 3]).values())
-    titles = ["Information criteria", "Cross-validation", f"Density, n = {x.size:,}"]
-    information, validation, density = panels(titles, axes)
+        figure = style.plt.figure(figsize=(style.WIDTH, 7.4), layout="constrained")
+        axes = list(figure.subplot_mosaic("aa;bc;de", height_ratios=[3, 1.9, 1.5]).values())
+    titles = [f"Density, n = {x.size:,}", "Lower tail", "Upper tail"]
+    titles += ["SNP: information criteria", "SNP: cross-validation"]
+    density, lower, upper, information, validation = panels(titles, axes)
+    x = np.sort(x)
+    _density(density, x, best, fit)
+    _tail(lower, x, best, fit, upper=False)
+    _tail(upper, x, best, fit, upper=True)
     for ax, names in ((information, ["bic", "aic"]), (validation, ["cvl", "cvh"])):
         chosen = {name: K for name, K in selection.selected_K.items() if name in names}
         for name in chosen:
-            look = CURVES["cvl" if name == names[0] else "cvh"]
-            ax.plot(selection.curves[name], label=name.upper(), **look)
+            ax.plot(selection.curves[name], label=name.upper(), **look(name, marker=False))
         style.mark_choices(ax, chosen)
         ax.set_xlabel("K")
         ax.legend()
-
-    grid, step = style.grid_across(x), np.median(np.diff(np.unique(x)))
-    heights, edges = np.histogram(x, _bins(x, grid[0], grid[-1], step))
-    heights = heights / (x.size * np.diff(edges))
-    beyond = np.count_nonzero((x < edges[0]) | (x > edges[-1]))
-    label = f"data, {beyond:,} beyond the plot" if beyond else "data"
-    density.stairs(heights, edges, fill=True, color="0.85", label=label)
-    density.plot(grid, fit.pdf(grid), label=f"SNP, K = {fit.K}", **CURVES["mse"])
-    with contextlib.suppress(NoBandwidth):
-        h = max(bandwidth(x, "sheather_jones"), step / 2)  # any narrower, it spikes at ties
-        kernel = KernelDensity(x, h).pdf(grid)
-        density.plot(grid, kernel, label=f"kernel, h = {h:.3g}", **CURVES["cvl"])
-    density.legend()
-    return density.get_figure(root=True)  # type: ignore[return-value]
+    return cast(Figure, density.get_figure(root=True))
 
 
-def _bins(x: FloatArray, low: float, high: float, step: float) -> FloatArray:
-    """Edges a whole number of ``step``s apart, or else rounded data would alias."""
+def _density(ax: Axes, x: FloatArray, best: "DensityEstimate", fit: "SNPFit") -> None:
+    continuous = x[~np.isin(x, list(best.atoms))]
+    grid = style.grid_across(continuous)
+    edges = _bins(continuous, grid[0], grid[-1], best.support())
+    heights = np.histogram(continuous, edges)[0] / (x.size * np.diff(edges))
+    beyond = np.count_nonzero((continuous < edges[0]) | (continuous > edges[-1]))
+    label = f"data; {beyond:,} more in the tails below" if beyond else "data"
+    ax.stairs(heights, edges, fill=True, color="0.87", label=label)
+
+    inside = np.unique(
+        np.append(grid, best.ppf(np.linspace(0.01, 0.99, 300))).clip(*best.support())
+    )
+    inside = inside[(grid[0] <= inside) & (inside <= grid[-1])]
+    curve, (low, high) = best.pdf(inside), best.band(inside)
+    ax.plot(inside, curve, label="estimate", zorder=3, **LINE)
+    ax.fill_between(inside, low, high, label="95% pointwise band", **BAND)
+    ax.plot(grid, fit.pdf(grid), label=f"SNP, K = {fit.K}", **SNP_LINE)
+    for value, mass in best.atoms.items():
+        label = f"point mass of {100 * mass:.3g}% at {value:g}"
+        ax.plot(value, 0, "^", color="black", markersize=5, clip_on=False, zorder=4, label=label)
+    ax.set_ylim(0, 1.05 * max(heights.max(), min(high.max(), 1.5 * curve.max())))
+    ax.set_ylabel("density")
+    ax.legend()
+
+
+def _tail(ax: Axes, x: FloatArray, best: "DensityEstimate", fit: "SNPFit", upper: bool) -> None:
+    """The share of the mass beyond each point, on a log scale, from the median to the extreme."""
+    ranks = np.unique(np.geomspace(1, x.size / 2, TAIL_POINTS).astype(int))
+    points, shares = x[-ranks if upper else ranks - 1], (ranks - 0.5) / x.size
+    levels = np.geomspace(0.25 / x.size, 0.5, 300)
+    q = 1 - levels if upper else levels
+    ax.plot(points, shares, "o", color="black", markersize=1.8, zorder=4)
+    ax.plot(best.ppf(q), levels, **LINE)
+    if points.min() > 0 and points.max() > LONG_TAIL * points.min():
+        ax.set_xscale("log")
+    ax.set(yscale="log", ylim=(levels[0], 0.6), ylabel="P(X > x)" if upper else "P(X ≤ x)")
+    ax.set_xlim(ax.get_xlim())  # the points and the estimate set the range, and nothing else does
+    ax.fill_betweenx(levels, *best.quantile_interval(q), **BAND)
+    ax.plot(fit.ppf(q), levels, **SNP_LINE)
+    ax.set_xlabel("x")
+    if ax.get_xscale() == "linear":
+        ax.locator_params(axis="x", nbins=5)
+
+
+def _bins(x: FloatArray, low: float, high: float, bounds: tuple[float, float]) -> FloatArray:
+    """Edges a whole number of the data's steps apart, or else rounded data would alias."""
+    values = np.unique(x)
+    step = float(np.median(np.diff(values)))
     width = step * max(1, round((high - low) / min(3 * x.size**0.4, 150) / step))
-    origin = np.sort(x)[x.size // 2] - step / 2
-    return origin + width * np.arange((low - origin) // width, (high - origin) // width + 2)
+    origin = x[x.size // 2] - step / 2
+    if values.size > x.size / 2:  # no sliver of a bin is left at a bound
+        origin = next((bound for bound in bounds if low <= bound <= high), origin)
+    edges = origin + width * np.arange((low - origin) // width, (high - origin) // width + 2)
+    return np.unique(edges.clip(*bounds))
