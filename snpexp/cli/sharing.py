@@ -83,6 +83,7 @@ def verify(
         option = "--run-code" if zipped.is_package(store) else "--experiment FILE"
         print(f"If you trust that code, add {option}.")
     print(f"Checked {verdict.samples:,} samples, and computed {verdict.recomputed:,} again.")
-    print(*verdict.faults or ["All agree."], sep="\n")
+    success = "All agree." if verdict.recomputed else "The checksums hold; no more was checked."
+    print(*verdict.faults or [success], sep="\n")
     if verdict.faults:
         raise typer.Exit(1)

@@ -76,5 +76,6 @@ def collect(order_file: Path) -> Path:
         if writer.layout.manifest == order.layout.manifest:  # or else a later run has seen to it
             parts.collect(writer)
             catch_up(order.study, writer)
-            writer.settle()
+            if writer.ledger.complete:
+                writer.settle()
     return order.layout.path

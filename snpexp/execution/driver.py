@@ -1,9 +1,10 @@
 """From an experiment to a finished store."""
 
+import atexit
 import os
 import tempfile
 from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -70,6 +71,7 @@ def run(
         From Python, each entry may be the object itself in place of its name.
     store
         By default ``results/NAME.zarr`` for a file ``NAME.toml``. With neither, nothing is kept.
+        The cube returned is that of SNP and the baselines; ``open_all`` gives the other families.
     workers, client, scheduler, cluster
         At most one of: a number of local processes, a Dask client, the address of a Dask
         scheduler, a cluster file. The default is a local process for each CPU.
@@ -91,11 +93,20 @@ def run(
     share = Part.parse(part)
     launch = launcher(workers, client, scheduler, cluster)
     study = read_study(experiment, **keys)
-    recompute = [recompute] if isinstance(recompute, str) else recompute
+    several = isinstance(recompute, Collection) and not isinstance(recompute, str)
+    labels = list(map(str, recompute)) if several else [str(recompute)]
     kept = store is not None or isinstance(experiment, str | os.PathLike)
-    with nullcontext() if kept else tempfile.TemporaryDirectory() as scratch:
-        path = store_path(experiment, Path(scratch, "cube.zarr") if scratch else store)
-        audit = complete(study, path, launch, tasks, retry_failed, recompute, share)
+    with ExitStack() as cleanup:
+        if not kept:
+            scratch = tempfile.TemporaryDirectory(prefix="snpexp-")
+            store = Path(scratch.name, "cube.zarr")
+            if study.families.keys() - {SNP}:  # whose cubes are not the one that is returned
+                atexit.register(scratch.cleanup)
+                note(f"Until Python ends, snpexp.open_all({str(store)!r}) gives every family.")
+            else:
+                cleanup.enter_context(scratch)
+        path = store_path(experiment, store)
+        audit = complete(study, path, launch, tasks, retry_failed, labels, share)
         if faults := audit.ledger.faults():
             first = next(failure for failure in failures(audit) if failure.status in FAULTS)
             note(f"Samples with a failure: {faults:,}. In the first, {first.estimator} said:")
@@ -161,6 +172,8 @@ def complete(
     part: Part = WHOLE,
 ) -> Audit:
     """Compute whatever the store lacks of ``study``, and return what it then holds."""
+    if recompute and part != WHOLE:
+        raise InputError("recompute would erase the other parts' results too. Use a new store.")
     with prepared(study, path, retry_failed, recompute) as writer:
         # More than one pass only if chunks are damaged while the run is under way.
         while todo := pending_batches(writer.ledger, writer.layout, part):
@@ -197,10 +210,10 @@ def compile_kernels(study: Study, todo: list[PendingBatch]) -> None:
         (piece.estimator, piece.fold.kind): piece
         for needs in {batch.needs for batch in todo}
         for piece in pieces(study, TINY_SAMPLE, needs)
-        if not study.estimators[piece.estimator].own
+        if not (study.estimators[piece.estimator].own or piece.known)
     }
     for piece in work.values():
         estimator = study.estimators[piece.estimator]
         simplest = estimator.indices(TINY_SAMPLE, max(study.shares, default=0.1))[:3]
         losses = built_in_losses if piece.losses else ()
-        sample.compute(piece._replace(indices=tuple(simplest), losses=losses, known=False))
+        sample.compute(piece._replace(indices=tuple(simplest), losses=losses))

@@ -20,6 +20,7 @@ from threadpoolctl import ThreadpoolController
 from snpexp.errors import InputError
 from snpexp.execution.marker import BETWEEN_FITS, Marker, Step
 from snpexp.execution.tasks import Report
+from snpexp.store.schema import Status
 from snpexp.study.assembly import stack
 from snpexp.study.design import Study
 from snpexp.study.pieces import kind
@@ -68,14 +69,19 @@ def evaluate(pickled_study: bytes, pickled_work: bytes, reporter: Reporter | Non
         for row, replicate in enumerate(task.replicates):
             sample, outcomes = task.sample(study, replicate), {}
             for position, piece in enumerate(task.pieces, row * len(task.pieces)):
-                if position in settled:
-                    outcomes[piece] = settled[position]
+                earlier = settled.get(position)
+                if earlier and earlier.status != Status.PENDING:
+                    outcomes[piece] = earlier
                     continue
                 start = time.perf_counter()
                 reporter.begin(position, timeout + DRAWING_ALLOWANCE, drawing=True)
                 sample.drawn  # noqa: B018
                 reporter.begin(position, timeout * piece.fits)
-                outcomes[piece] = sample.compute(piece)
+                if earlier:  # only its losses are settled
+                    outcome = sample.compute(piece._replace(losses=()))
+                    outcomes[piece] = outcome._replace(failed_losses=earlier.failed_losses)
+                else:
+                    outcomes[piece] = sample.compute(piece)
                 spent[kind(piece)].append(time.perf_counter() - start)
             # A fresh sample, so that the points of this one can be freed.
             samples.append((task.sample(study, replicate), outcomes))

@@ -69,7 +69,7 @@ class Part(NamedTuple):
         """This part's samples of a batch. They depend on the experiment, and not on the store."""
         density, n = batch.cell
         cell = asked["densities"].index(density) * len(asked["n"]) + asked["n"].index(n)
-        turns = (batch.replicates + cell * asked["replicates"]) % self.of
+        turns = (batch.replicates + np.int64(cell) * asked["replicates"]) % self.of
         return batch._replace(replicates=batch.replicates[turns == self.number - 1])
 
 
@@ -82,8 +82,7 @@ def whole_batches(ledger: Ledger, layout: Layout | None) -> list[PendingBatch]:
     for cell in ledger.runs:
         lacking = ledger.lacking(cell) & ~ledger.slots.of_rules
         for pattern in np.unique(lacking[lacking.any(axis=1)], axis=0):
-            runs = ledger.replicates(cell, (lacking == pattern).all(axis=1))
-            replicates = np.concatenate([np.arange(r.start, r.stop, dtype=np.int32) for r in runs])
+            replicates = ledger.runs[cell].replicates((lacking == pattern).all(axis=1))
             found.append(PendingBatch(cell, _needs(ledger.slots, pattern), replicates, layout))
     return found
 

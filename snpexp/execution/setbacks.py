@@ -64,7 +64,13 @@ def after_halt(work: Work, halt: Halt, workers: int) -> list[Work]:
     crashes, settled = work.crashes + Counter([column]), dict(work.settled)
     if halt.exit_code is None or crashes[column] >= MOST_CRASHES:
         lost = range(column, len(task.pieces)) if halt.step.drawing else [column]
-        settled |= dict.fromkeys(lost, _failure(halt))
+        piece, failure = task.pieces[column], _failure(halt)
+        if piece.losses and not (piece.known or halt.step.drawing or column in settled):
+            # A loss may be at fault. The losses fail, and the fit has one more try without them.
+            failed = dict.fromkeys(piece.losses, failure.message)
+            settled[column] = Outcome(Status.PENDING, {}, failed_losses=failed)
+        else:
+            settled |= dict.fromkeys(lost, failure)
     return [Work(task._replace(replicates=[culprit]), settled, crashes, work.losses), *others]
 
 

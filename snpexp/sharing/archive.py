@@ -176,5 +176,10 @@ def _shortfalls(audit: Audit, wanted: Manifest) -> Iterator[str]:
     if pending := sum(audit.ledger.counts(cell).pending for cell in audit.ledger.runs):
         yield f"The study is not finished: {pending:,} samples are pending."
     same = all(getattr(held, kind).keys() == getattr(wanted, kind).keys() for kind in KINDS)
+    same = same and all(
+        entry[key] == wanted.families[label][key]
+        for label, entry in held.families.items()
+        for key in ("axis", "searched")
+    )
     if not (same and (held.n, held.replicates) == (wanted.n, wanted.replicates)):
         yield "The experiment file lists other things than the store holds, so a rerun will differ."

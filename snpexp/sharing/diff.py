@@ -1,6 +1,7 @@
 """How two stores differ, in their designs and in their numbers."""
 
 import json
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from snpexp.store.manifest import KINDS, Manifest, definition
 from snpexp.store.reader import cubes
 from snpexp.store.schema import SAMPLE_DIMS, path_of
 
-MOST_REPLICATES = 1024  # that are compared at once
+MOST_BYTES = 1 << 24  # of a variable that are compared at once
 
 
 def differences(first: Path, second: Path) -> list[str]:
@@ -62,21 +63,28 @@ def _of_numbers(left: xr.DataArray, right: xr.DataArray) -> str | None:
         return None
     differing = one_sided = 0
     worst, example = 0.0, ""
-    for d, i in np.ndindex(left.shape[:2]):
-        for start in range(0, left.sizes["replicate"], MOST_REPLICATES):
-            part = dict(
-                zip(SAMPLE_DIMS, (d, i, slice(start, start + MOST_REPLICATES)), strict=True)
-            )
-            a, b = (side.isel(part).compute(scheduler="synchronous") for side in (left, right))
-            gaps = relative_differences(a.values.astype(float), b.values.astype(float))
-            differing += int((gaps > TOLERANCE).sum())
-            one_sided += int(np.isinf(gaps).sum())
-            if gaps.max() > max(worst, TOLERANCE):
-                worst, replicate = gaps.max(), int(a.replicate[gaps.argmax()])
-                example = f"{a.density.item()}, n = {a.n.item()}, replicate {replicate}"
+    for a, b in _in_memory(left, right):
+        rows = (side.values.astype(float).reshape(math.prod(a.shape[:3]), -1) for side in (a, b))
+        gaps = relative_differences(*rows)
+        differing += int((gaps > TOLERANCE).sum())
+        one_sided += int(np.isinf(gaps).sum())
+        if gaps.max() > max(worst, TOLERANCE):
+            worst, at = gaps.max(), a[np.unravel_index(gaps.argmax(), a.shape[:3])]
+            example = f"{at.density.item()}, n = {at.n.item()}, replicate {at.replicate.item()}"
     if not differing:
         return None
     size = f"{one_sided:,} of them with a value in one store only"
     if not one_sided:
         size = f"by up to a relative {worst:.2g}"
     return f"differs in {differing:,} samples, {size} ({example})"
+
+
+def _in_memory(left: xr.DataArray, right: xr.DataArray) -> Iterator[tuple[xr.DataArray, ...]]:
+    """Both arrays in matching parts, halved until they are small enough."""
+    dim = next((dim for dim in SAMPLE_DIMS if left.sizes[dim] > 1), None)
+    if left.nbytes <= MOST_BYTES or dim is None:
+        yield left.compute(scheduler="synchronous"), right.compute(scheduler="synchronous")
+        return
+    middle = left.sizes[dim] // 2
+    for half in (slice(middle), slice(middle, None)):
+        yield from _in_memory(left.isel({dim: half}), right.isel({dim: half}))

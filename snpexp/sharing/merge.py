@@ -65,6 +65,14 @@ def _joined(later: Manifest, earlier: Manifest) -> Manifest:
     for kind in KINDS:
         labels = [*getattr(earlier, kind), *getattr(later, kind)]
         tables[kind] = {label: getattr(joined, kind)[label] for label in labels}
+    for entry in tables["families"].values():
+        # A density that neither has at some n is searched there as far as any other.
+        by_n = {n: paths for table in entry["searched"].values() for n, paths in table.items()}
+        sizes = sorted(by_n, key=int)
+        entry["searched"] = {
+            label: {n: entry["searched"].get(label, {}).get(n, by_n[n]) for n in sizes}
+            for label in sorted(tables["densities"])
+        }
     return replace(joined, asked={key: asked[key] for key in later.asked}, **tables)
 
 

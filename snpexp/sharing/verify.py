@@ -10,8 +10,8 @@ from threadpoolctl import threadpool_limits
 from snpexp.execution.replay import compare, stored_needs
 from snpexp.store.audit import Audit
 from snpexp.store.block import blocks_of
-from snpexp.store.chunks import intact
-from snpexp.store.layout import METADATA, Layout
+from snpexp.store.chunks import DamagedChunk, chunk_name, encode, unpack
+from snpexp.store.layout import Layout
 from snpexp.store.manifest import Cell
 from snpexp.store.schema import Status, constants
 from snpexp.study.repeat import OWN_CODE, repeatable_study
@@ -61,27 +61,35 @@ def verify(layout: Layout, count: int, seed: int, experiment: Path | None = None
 
 
 def _damaged_constants(layout: Layout) -> Iterator[str]:
-    for path, _, _ in constants(layout.manifest):
-        if path in layout.nodes:
-            files = [file for file in (layout.path / path).glob("*") if file.name != METADATA]
-            if not files or not all(intact(file.read_bytes()) for file in files):
-                yield f"the chunk of {path} is damaged or missing"
+    """The coordinates and the like must hold just what the design says."""
+    for path, variable, values in constants(layout.manifest):
+        if node := layout.nodes.get(path):
+            name = chunk_name(node["chunk_key_encoding"]["name"], (0,) * values.ndim)
+            file = layout.path / path / name
+            try:
+                sound = file.is_file() and unpack(file.read_bytes()) == unpack(
+                    encode(values, variable.dtype)
+                )
+            except DamagedChunk:
+                sound = False
+            if not sound:
+                yield f"the chunk of {path} is damaged, missing or edited"
 
 
 def _chosen(
     audit: Audit, densities: list[str], count: int, rng: np.random.Generator
 ) -> Iterator[tuple[Cell, int]]:
     """Finished samples, each as likely as any other. A crash or a timeout is not repeated."""
-    runs = [
-        (cell, replicates)
-        for cell, found in audit.ledger.runs.items()
+    cells = {
+        cell: runs.replicates(_repeatable(runs.codes))
+        for cell, runs in audit.ledger.runs.items()
         if cell.density in densities
-        for replicates in audit.ledger.replicates(cell, _repeatable(found.codes))
-    ]
-    edges = np.cumsum([0, *(len(replicates) for _, replicates in runs)])
-    for number in np.sort(rng.choice(edges[-1], min(count, edges[-1]), replace=False)):
-        run = np.searchsorted(edges, number, "right") - 1
-        yield runs[run][0], runs[run][1][number - edges[run]]
+    }
+    total = sum(replicates.size for replicates in cells.values())
+    chosen = np.sort(rng.choice(total, min(count, total), replace=False))
+    for cell, replicates in cells.items():
+        yield from ((cell, int(replicates[k])) for k in chosen if 0 <= k < replicates.size)
+        chosen -= replicates.size
 
 
 def _repeatable(codes: np.ndarray) -> np.ndarray:

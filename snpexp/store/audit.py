@@ -51,8 +51,13 @@ class Audit:
                 codes[~block.slots.ready(codes, family, share), place.slots] = Status.PENDING
 
         statuses = block.slots.statuses(codes, block.listed)
-        ahead = any(((shown[path] > 0) & (statuses[path] == 0)).any() for path in statuses)
-        self.damaged += bool(block.damaged or ahead or (codes != claimed).any())
+        # Format 1 summed up a sample's status a little differently.
+        exact = self.layout.format > 1
+        untrue = any(
+            ((shown[path] > 0) & (shown[path] != true if exact else true == 0)).any()
+            for path, true in statuses.items()
+        )
+        self.damaged += bool(block.damaged or untrue or (codes != claimed).any())
         self.untidy |= bool(digests[codes != Status.DONE].any())
         for path, slots, hashes in by_variable:
             number = block.first // self.layout.arrays[path].rows

@@ -63,21 +63,23 @@ class Array:
             content = self.file(d, i, number).read_bytes()
         except FileNotFoundError:
             return self.blank()
-        if not intact(content):
-            raise DamagedChunk
         try:
-            values = np.frombuffer(CODEC.decode(content[:-4]), self.stored_dtype)
-            values = values.reshape(self.chunk_shape[2:])
-        except (ValueError, RuntimeError):
+            values = np.frombuffer(unpack(content), self.stored_dtype).reshape(self.chunk_shape[2:])
+        except ValueError:  # the chunk of an array of another shape
             raise DamagedChunk from None
         if self.stored_dtype == "int8":
             return np.where(values == NO_VALUE, np.nan, values)
         return values.copy()
 
 
-def intact(content: bytes) -> bool:
-    """Whether the content of a chunk's file matches the checksum at its end."""
-    return len(content) > 4 and crc32c(content[:-4]) == int.from_bytes(content[-4:], "little")
+def unpack(content: bytes) -> bytes:
+    """The bytes of a chunk's values, from its file: compressed, and followed by a checksum."""
+    if len(content) <= 4 or crc32c(content[:-4]) != int.from_bytes(content[-4:], "little"):
+        raise DamagedChunk
+    try:
+        return CODEC.decode(content[:-4])
+    except RuntimeError:
+        raise DamagedChunk from None
 
 
 def encode(values: np.ndarray, dtype: str) -> bytes:

@@ -10,6 +10,7 @@ from snpexp.store import schema
 from snpexp.store.manifest import KINDS, Cell, Entry, Manifest, definition, searched_in
 
 ANOTHER_STORE = "Use another --store."
+UNSET = object()
 
 Target = tuple[str, str]  # one of the manifest's KINDS, and a label
 
@@ -46,19 +47,24 @@ def grown(held: Manifest, new: Manifest, recompute: Collection[Target] = ()) -> 
 
 def change_in(label: str, old: Entry, new: Entry) -> str | None:
     """How an entry was defined otherwise than it is now, if it was, leaving revisions aside."""
-    if (old.get("rehashed") or old["source"]) != new["source"]:
+    if not _hashes(old) & _hashes(new):
         return f'was computed before the source of "{label}" changed.'
     if any(old.get(key) != new.get(key) for key in ("name", "parameters", "index")):
         return f'holds something else under the label "{label}".'
     was, now = old.get("settings", {}), new.get("settings", {})
     for key in sorted(was.keys() | now.keys()):
-        if was.get(key) != now.get(key):
-            return _difference(f"{label}.{key}", was.get(key), now.get(key))
+        if was.get(key, UNSET) != now.get(key, UNSET):
+            return _difference(f"{label}.{key}", was.get(key, UNSET), now.get(key, UNSET))
     return None
 
 
+def _hashes(entry: Entry) -> set[str | None]:
+    """Code that came from format 1 has two."""
+    return {entry["source"], entry.get("rehashed") or entry["source"]}
+
+
 def _difference(key: str, was: Any, now: Any) -> str:
-    was, now = ("unset" if value is None else json.dumps(value) for value in (was, now))
+    was, now = ("unset" if value is UNSET else json.dumps(value) for value in (was, now))
     return f"was computed with {key} = {was}, not {now}."
 
 
@@ -128,7 +134,8 @@ def _indices(held: Manifest, family: str, new: Entry) -> Entry:
         paths = searched_in(old["searched"], cell) | wanted
         if not (new["grid"] or old["grid"]):
             for share in before:
-                paths[share] = max(before[share], wanted.get(share, []), key=len)
+                if share in wanted:
+                    paths[share] = max(before[share], wanted[share], key=len)
                 raised |= len(paths[share]) > len(before[share])
         searched.setdefault(cell.density, {})[str(cell.n)] = dict(sorted(paths.items()))
     in_use = [

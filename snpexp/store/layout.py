@@ -20,6 +20,12 @@ METADATA = "zarr.json"
 class SavedCube(InputError):
     """The path holds a cube that another program has saved, without a store's records."""
 
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f"{path} is a cube that another program has saved. It can be analysed, but it lacks "
+            "the records of a run."
+        )
+
 
 class Layout:
     """``root`` is the content of the root's metadata file, which describes every node."""
@@ -33,11 +39,10 @@ class Layout:
             self.nodes: dict[str, Any] = (parsed.get("consolidated_metadata") or {}).get(
                 "metadata"
             ) or _nodes_on_disk(path)
-            if RECORDS not in self.nodes and "replicate" in self.nodes:
-                raise SavedCube(
-                    f"{path} is a cube that another program has saved. It can be analysed, but it "
-                    "lacks the records of a run."
-                )
+            if status := self.nodes.get("status"):
+                separator = status["chunk_key_encoding"]["configuration"]["separator"]
+                if RECORDS not in self.nodes or separator != ".":
+                    raise SavedCube(path)
             self.format: int = self.attrs["format_version"]
             if self.format > FORMAT_VERSION:
                 raise InputError(f"{path} has format {self.format}; upgrade snpexp to open it")
@@ -66,6 +71,8 @@ class Layout:
         try:
             return cls(path, (path / METADATA).read_bytes())
         except (FileNotFoundError, NotADirectoryError):
+            if (path / "status/.zarray").exists():  # Zarr's format 2
+                raise SavedCube(path) from None
             raise _not_a_store(path) from None
 
     def written_blocks(self) -> list[tuple[int, int, int]]:

@@ -1,6 +1,6 @@
 """The status of every slot of a store, in memory, and what a run has still to do."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +47,12 @@ class Runs(NamedTuple):
     def at(self, replicates: np.ndarray) -> Codes:
         return self.codes[np.searchsorted(self.edges, replicates, "right") - 1]
 
+    def replicates(self, chosen: Mask) -> np.ndarray:
+        """The replicates of the ``chosen`` runs."""
+        if not chosen.any():
+            return np.empty(0, np.int32)
+        return np.flatnonzero(np.repeat(chosen, self.lengths)).astype(np.int32)
+
     def cut(self, replicate: int) -> "Runs":
         """The same codes, with a run that begins at ``replicate``."""
         edges = np.union1d(self.edges, [replicate])
@@ -55,7 +61,7 @@ class Runs(NamedTuple):
 
 class Counts(NamedTuple):
     done: int
-    pending: int  # the samples that a run would work on
+    pending: int  # of the samples that the latest experiment file lists
     failed: int
 
 
@@ -96,15 +102,10 @@ class Ledger:
 
     def counts(self, cell: Cell) -> Counts:
         status, lengths = self.statuses(cell)["status"], self.runs[cell].lengths
-        kinds = status == Status.DONE, self.lacking(cell).any(axis=1), status > Status.DONE
+        kinds = status == Status.DONE, self.listed(cell) & (status == 0), status > Status.DONE
         return Counts(*(int(lengths[runs].sum()) for runs in kinds))
 
     def faults(self) -> int:
         """On how many samples something that the experiment file lists has failed."""
         cells = self.runs.items()
         return sum(int(runs.lengths[self.failed(cell).any(axis=1)].sum()) for cell, runs in cells)
-
-    def replicates(self, cell: Cell, chosen: Mask) -> Iterator[range]:
-        """The replicates of each of the ``chosen`` runs."""
-        edges = self.runs[cell].edges.tolist()
-        return (range(edges[run], edges[run + 1]) for run in np.flatnonzero(chosen))

@@ -81,9 +81,11 @@ class Manifest:
         """The indices that a family's rules choose among."""
         return searched_in(self.families[family]["searched"], cell).get(str(share), [])
 
-    def fitted(self, family: str, cell: Cell) -> list[Any]:
-        """The indices of the full-sample fits: those that are searched at any share."""
-        searched = {k for share in self.shares for k in self.searched(family, cell, share)}
+    def fitted(self, family: str, cell: Cell, shares: list[float] | None = None) -> list[Any]:
+        """The indices of the full-sample fits: those that are searched at ``shares``, or at any."""
+        searched = {
+            k for share in shares or self.shares for k in self.searched(family, cell, share)
+        }
         return [index for index in self.families[family]["axis"] if index in searched]
 
 

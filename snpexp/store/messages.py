@@ -62,9 +62,8 @@ def failures(store: str | os.PathLike[str] | Audit) -> list[Failure]:
             for code in map(Status, np.unique(worst[worst > Status.DONE])):
                 if code == Status.NO_ANSWER and measurement.kind == "rule":
                     continue
-                for run in audit.ledger.replicates(cell, worst == code):
-                    for replicate in run:
-                        key = (*cell, str(measurement))
-                        message = messages.get((*key, replicate), "(the message is lost)")
-                        groups[*key, code, message].add(replicate)
+                key = (*cell, str(measurement))
+                for replicate in runs.replicates(worst == code).tolist():
+                    message = messages.get((*key, replicate), "(the message is lost)")
+                    groups[*key, code, message].add(replicate)
     return [Failure(*key, sorted(replicates)) for key, replicates in groups.items()]

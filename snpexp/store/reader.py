@@ -59,8 +59,11 @@ def open_all(store: str | os.PathLike[str]) -> dict[str, "xr.Dataset"]:
     except SavedCube:
         import xarray as xr
 
-        groups = xr.open_groups(store, engine="zarr", chunks={})
-        return {name.strip("/") or SNP: cube for name, cube in groups.items()}
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Failed to open Zarr store with consolidated")
+            groups = xr.open_groups(store, engine="zarr", chunks={})
+        found = {name.strip("/") or SNP: cube for name, cube in groups.items()}
+        return {name: cube for name, cube in found.items() if name != schema.RECORDS}
     if audit.damaged:
         warnings.warn(
             f"{store} has {audit.damaged} damaged or missing blocks of results, whose samples read "
@@ -94,6 +97,7 @@ def cubes(audit: Audit) -> dict[str, "xr.Dataset"]:
         cube = xr.Dataset(variables, attrs=_attributes(attrs))
         cube = cube.set_coords(schema.swept_parameters(manifest))
         found[family] = cube.transpose(*SAMPLE_DIMS, ...)
+        found[family].encoding["source"] = str(layout.path)
     return found
 
 

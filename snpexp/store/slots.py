@@ -121,17 +121,18 @@ class CellSlots:
         # The slots that this cell has a use for, and those that the experiment file asks of it.
         self.used, self.asked = np.zeros((2, len(slots)), bool)
         for measurement in slots.places:
-            numbers = slots.numbers(measurement, self.indices(measurement))
-            self.used[numbers] = True
-            self.asked[numbers] = _is_asked(measurement, self.manifest.asked)
+            self.used[slots.numbers(measurement, self.indices(measurement))] = True
+            if _is_asked(measurement, self.manifest.asked):
+                asked = self.indices(measurement, self.manifest.asked["shares"])
+                self.asked[slots.numbers(measurement, asked)] = True
 
-    def indices(self, measurement: Measurement) -> Any:
-        """The indices of a measurement that this cell has a use for."""
+    def indices(self, measurement: Measurement, shares: list[float] | None = None) -> Any:
+        """The indices of a measurement that this cell has a use for, at ``shares`` or at any."""
         estimator, kind, _, share = measurement
         if estimator not in self.manifest.families:
             return ONLY_INDEX
         if kind in ("fit", "loss"):
-            return self.manifest.fitted(estimator, self.cell)
+            return self.manifest.fitted(estimator, self.cell, shares)
         searched = self.manifest.searched(estimator, self.cell, share)
         return ONLY_INDEX if searched and kind == "rule" else searched
 
@@ -202,16 +203,27 @@ class CellSlots:
         return found
 
     def _status_of(self, estimator: str, codes: Codes, listed: Mask) -> Codes:
-        """The state of an estimator's fits, whatever has become of its losses and rules."""
+        """The state of an estimator's fits, whatever has become of its losses and rules.
+
+        With several shares, it is that of the one that has fared best.
+        """
         fits, folds = np.zeros((2, len(self.slots)), bool)
+        by_share = []
         for measurement, place in self.slots.places.items():
-            if measurement.estimator == estimator:
-                fits[place.slots] = measurement.kind == "fit"
-                folds[place.slots] = measurement.kind == "folds"
-        waiting = (codes[:, fits & self.used] == Status.PENDING).any(axis=1)
-        waiting |= listed & (codes[:, folds & self.asked] == Status.PENDING).any(axis=1)
-        worst = codes[:, (fits | folds) & self.used].max(axis=1, initial=0)
-        return np.where(waiting, 0, worst).astype(np.uint8)
+            if measurement.estimator == estimator and measurement.kind == "fit":
+                fits[place.slots] = True
+            elif measurement.estimator == estimator and measurement.kind == "folds":
+                folds[place.slots] = True
+                by_share.append(codes[:, place.slots].max(axis=1))
+        status = codes[:, fits & self.used].max(axis=1, initial=0)
+        if by_share:
+            begun = np.where(np.equal(by_share, Status.PENDING), max(Status), by_share)
+            status = np.maximum(status, begun.min(axis=0) * np.any(by_share, axis=0))
+        pending = codes == Status.PENDING
+        waiting = pending[:, fits & self.used].any(axis=1)
+        if (asked := (fits | folds) & self.asked).any():
+            waiting = np.where(listed, pending[:, asked].any(axis=1), waiting)
+        return np.where(waiting, Status.PENDING, status).astype(np.uint8)
 
 
 def _is_asked(measurement: Measurement, asked: dict[str, Any]) -> bool:

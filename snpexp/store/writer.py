@@ -82,7 +82,7 @@ class Writer:
     def __init__(self, claim: Claim) -> None:
         self.claim, self.path = claim, claim.path
         self.layout = Layout.read(self.path)
-        self.results_written = False
+        self.results_written = self._sequel_interrupted = False
         self.check()
 
     def check(self) -> Audit:
@@ -109,9 +109,9 @@ class Writer:
         self.layout, self.ledger = reshaping.new, ledger
 
     def settle(self) -> None:
-        """Once a growth to higher indices is complete, there is no going back from it."""
+        """Note that a run has finished, so that there is no going back to lower indices."""
         manifest = self.layout.manifest
-        if self.ledger.complete and any(entry["settled"] for entry in manifest.families.values()):
+        if any(entry["settled"] for entry in manifest.families.values()):
             families = {
                 name: {**entry, "settled": None} for name, entry in manifest.families.items()
             }
@@ -119,19 +119,25 @@ class Writer:
             reshaping.commit(self.claim)
             self.layout = reshaping.new
 
-    def write(self, batch: Iterable[Results], sequel: Sequel = lambda _: []) -> None:
+    def write(self, batch: Iterable[Results], sequel: Sequel | None = None) -> None:
         """Save ``batch``, and then the ``sequel`` of each block that it touches."""
         cells: dict[Cell, list[Results]] = defaultdict(list)
         for results in batch:
             cells[results.cell].append(results)
+        replicates = {c: np.concatenate([r.replicates for r in here]) for c, here in cells.items()}
         for cell, here in cells.items():
-            replicates = np.concatenate([results.replicates for results in here])
             self._record_messages(here)
-            for block in blocks_of(self.layout, cell, replicates):
+            for block in blocks_of(self.layout, cell, replicates[cell]):
                 for results in here:
                     block.put(_unseen(block, results) if results.measurement == SAMPLE else results)
                 self._save(block)
-                self.follow_up(block, sequel)
+        # Only now, and not again after an interrupt: a sequel may run users' code that hangs.
+        if sequel and not self._sequel_interrupted:
+            self._sequel_interrupted = True
+            for cell in cells:
+                for block in blocks_of(self.layout, cell, replicates[cell]):
+                    self.follow_up(block, sequel)
+            self._sequel_interrupted = False
 
     def follow_up(self, block: Block, sequel: Sequel) -> bool:
         """Save the ``sequel`` of a block, and say whether it has one."""

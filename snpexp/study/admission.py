@@ -159,8 +159,8 @@ def _check_stream(audit: Audit, ledger: Ledger, study: Study, density: str) -> N
     for cell in audit.ledger.runs:
         if cell.density == density:
             kept = (ledger.runs[cell].codes[:, 1:] == Status.DONE).any(axis=1)
-            for run in ledger.replicates(cell, kept):
-                (block,) = blocks_of(audit.layout, cell, np.array([run.start]))
-                drawn = fingerprint(study.truths[density].draw(study.seed, cell.n, run.start))
-                check_fingerprints(block["fingerprint"][run.start - block.first], drawn, density)
+            for first in ledger.runs[cell].edges[:-1][kept].tolist():
+                (block,) = blocks_of(audit.layout, cell, np.array([first]))
+                drawn = fingerprint(study.truths[density].draw(study.seed, cell.n, first))
+                check_fingerprints(block["fingerprint"][first - block.first], drawn, density)
                 return

@@ -16,6 +16,7 @@ from snpexp.study.pieces import Piece
 from snpexp.study.sample import Outcome, Row, Sample
 
 Outcomes = Mapping[Piece, Outcome]
+Failure = tuple[Status, str]  # with its message
 
 
 class Measured(NamedTuple):
@@ -62,13 +63,14 @@ def assemble(n: int, outcomes: Outcomes) -> Iterator[Measured]:
         by_estimator[piece.estimator][piece] = outcome
     for pieces in by_estimator.values():
         fresh = {piece: outcome for piece, outcome in pieces.items() if not piece.known}
-        failure = _first_failure(fresh)
-        yield from _fits(n, fresh, failure)
-        if not failure and any(piece.losses for piece in pieces):
+        measured = list(_fits(n, fresh))
+        yield from measured
+        fits_failed = any(m.status != Status.DONE and m.measurement.kind == "fit" for m in measured)
+        if not fits_failed and any(piece.losses for piece in pieces):
             yield from _losses(pieces)
 
 
-def _first_failure(outcomes: Outcomes) -> tuple[Status, str] | None:
+def _first_failure(outcomes: Outcomes) -> Failure | None:
     for piece, outcome in outcomes.items():
         if outcome.status != Status.DONE:
             which = f"{piece}: " if piece.index_name else ""
@@ -76,24 +78,39 @@ def _first_failure(outcomes: Outcomes) -> tuple[Status, str] | None:
     return None
 
 
-def _fits(n: int, outcomes: Outcomes, failure: tuple[Status, str] | None) -> Iterator[Measured]:
-    """One estimator's full-sample fits and folds. One failed fit fails them all."""
-    rows: dict[Measurement, dict[Fold, dict[Any, Row]]] = defaultdict(lambda: defaultdict(dict))
+def _fits(n: int, outcomes: Outcomes) -> Iterator[Measured]:
+    """One estimator's full-sample fits and folds."""
+    grouped: dict[Measurement, dict[Piece, Outcome]] = defaultdict(dict)
     for piece, outcome in outcomes.items():
-        rows[piece.measurement][piece.fold] |= {k: outcome.rows.get(k, {}) for k in piece.indices}
-    for measurement, folds in rows.items():
-        indices = tuple(next(iter(folds.values())))
-        if failure:
+        grouped[piece.measurement][piece] = outcome
+    failures = _failures(grouped)
+    for measurement, pieces in grouped.items():
+        rows: dict[Fold, dict[Any, Row]] = defaultdict(dict)
+        for piece, outcome in pieces.items():
+            rows[piece.fold] |= {index: outcome.rows.get(index, {}) for index in piece.indices}
+        indices = tuple(rows[piece.fold])
+        if failure := failures.get(measurement):
             yield Measured(measurement, indices, failure[0], {}, failure[1])
             continue
-        scores = [_columns([folds[fold][k] for k in indices]) for fold in sorted(folds)]
+        scores = [_columns([rows[fold][index] for index in indices]) for fold in sorted(rows)]
         if measurement.kind == "folds":
             values = holdout_criteria(n, measurement.share, scores)
         else:
-            values, *points = scores  # FULL sorts before the points
-            if "loglik" in values:
+            values, *points = scores  # the full sample sorts before the points
+            if piece.index_name:
                 values |= full_sample_criteria(n, values, points)
         yield Measured(measurement, indices, Status.DONE, values)
+
+
+def _failures(grouped: Mapping[Measurement, Outcomes]) -> dict[Measurement, Failure]:
+    """A failed fold fails its share. All fails with the full-sample fit, or with every share."""
+    found = {m: failure for m, pieces in grouped.items() if (failure := _first_failure(pieces))}
+    if not found:
+        return found
+    shares = [measurement for measurement in grouped if measurement.kind == "folds"]
+    if found.keys() - shares or found.keys() == set(shares):
+        return dict.fromkeys(grouped, next(iter(found.values()))) | found
+    return found
 
 
 def _losses(outcomes: Outcomes) -> Iterator[Measured]:

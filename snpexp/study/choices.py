@@ -1,7 +1,13 @@
 """Applying the rules to stored curves. It takes microseconds, so the store's writer does it."""
 
+import signal
+import sys
+import threading
 import traceback
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -64,7 +70,7 @@ def _choice(study: Study, measurement: Measurement, curves: Curves, key: tuple) 
         else:
             own = study.rules[measurement.label].own
             assert own
-            with seeded_globally(*key):
+            with seeded_globally(*key), _interruptible(measurement, study.timeout):
                 position = choose(own, curves)
     except (Exception, SystemExit):
         return Measured(measurement, ONLY_INDEX, Status.FAILED, {}, traceback.format_exc())
@@ -73,13 +79,39 @@ def _choice(study: Study, measurement: Measurement, curves: Curves, key: tuple) 
     return Measured(measurement, ONLY_INDEX, Status.DONE, {"selected": [curves["index"][position]]})
 
 
+@contextmanager
+def _interruptible(rule: Measurement, timeout: float | None) -> Iterator[None]:
+    """Let Ctrl-C, SIGTERM and the ``timeout`` end a user's rule, which runs in the driver."""
+
+    def stop(number: int, _: object) -> None:
+        if number == signal.SIGALRM:
+            raise TimeoutError(f"the rule timed out after {timeout:g} s")
+        print(f"Stopped in {rule}.", file=sys.stderr)
+        raise KeyboardInterrupt
+
+    if threading.current_thread() is not threading.main_thread():  # which alone gets signals
+        yield
+        return
+    signals = [signal.SIGINT, signal.SIGTERM, *([signal.SIGALRM] if timeout else [])]
+    previous = {number: signal.signal(number, stop) for number in signals}
+    try:
+        if timeout:
+            signal.setitimer(signal.ITIMER_REAL, timeout)
+        yield
+    finally:
+        if timeout:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
 def catch_up(study: Study, writer: Writer) -> None:
     """Make every choice that the store lacks and has the curves for."""
     ledger, any_made = writer.ledger, False
     for cell, runs in ledger.runs.items():
         lacking = ledger.lacking(cell)[:, ledger.slots.of_rules].any(axis=1)
-        for run in ledger.replicates(cell, lacking & (runs.codes.max(axis=1) > 0)):
-            for block in blocks_of(writer.layout, cell, np.arange(run.start, run.stop)):
-                any_made |= writer.follow_up(block, lambda block: choices(study, block))
+        begun = runs.codes.max(axis=1) > 0
+        for block in blocks_of(writer.layout, cell, runs.replicates(lacking & begun)):
+            any_made |= writer.follow_up(block, partial(choices, study))
     if any_made:
         writer.check()

@@ -5,16 +5,14 @@ Each function takes an entry's table, whose ``name`` is built in, "FILE.py:NAME"
 
 import inspect
 import json
-import math
 import re
 from collections.abc import Callable, Mapping
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from snpexp import losses
+from snpexp import kernel, losses
 from snpexp.densities import density
 from snpexp.errors import InputError, unknown
 from snpexp.families import FAMILIES, Family
@@ -29,6 +27,8 @@ from snpexp.study.source import REFERENCE, SourceCode
 Table = dict[str, Any]
 
 MOST_INDICES = 1000
+LARGEST = 1e15  # in a grid or a sweep: up to there, floats tell whole numbers apart
+SCORES = ("m1", "m2", "risk")  # a fit has these beside the cube's variables
 # These labels become the names of folders in the store, and of files in a report.
 FOLDER_NAME = re.compile(r"(?!__)\w[\w .:=()+-]{0,79}(?<![. ])")
 
@@ -59,8 +59,12 @@ def distinct_numbers(key: str, values: Any) -> list[float]:
     if not isinstance(values, list) or not 1 <= len(values) <= MOST_INDICES:
         raise InputError(f"{key} must be a list of 1 to {MOST_INDICES:,} numbers, not {values!r}")
     for place, value in enumerate(values):
-        if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-            raise InputError(f"{key} must hold finite numbers, not {value!r}")
+        if (
+            isinstance(value, bool)
+            or not isinstance(value, int | float)
+            or not abs(value) < LARGEST
+        ):
+            raise InputError(f"{key} must hold finite numbers below {LARGEST:g}, not {value!r}")
         if value in values[:place]:
             raise InputError(f"{key}: duplicate: {value} is listed twice")
     return values
@@ -182,6 +186,8 @@ def _own_estimator(
     recorded = [recorded] if isinstance(recorded, str) else plain(recorded)
     if not isinstance(recorded, list) or not all(str(name).isidentifier() for name in recorded):
         raise InputError(f"record must list names of the estimate's attributes, not {recorded!r}")
+    for name in set(recorded) & set(SCORES):
+        raise InputError(f'record: "{name}" is a score that the study computes; use another name')
     if not grid:  # a baseline's bandwidth is stored in any case
         recorded = [name for name in recorded if name != "bandwidth"]
     own = UserFunction(code, checked_settings(table))
@@ -225,7 +231,7 @@ def _check_folder_name(what: str, text: Any) -> None:
 
 
 def _refuse_built_in_label(label: str) -> None:
-    if label in (*FAMILIES, *BASELINES, *RULES):
+    if label in (schema.SNP, *kernel.BASELINES, *RULES):
         raise InputError(f'"{label}" is a built-in estimator or rule; give yours another label')
 
 

@@ -35,7 +35,7 @@ def truths(table: Table, folder: Path, taken: Collection[str]) -> list[Truth]:
     if (count := math.prod(map(len, values.values()))) > MOST_INDICES:
         raise InputError(f"the sweep has {count:,} densities; the limit is {MOST_INDICES:,}")
     for key in values:
-        if key in table or not key.isidentifier():
+        if key in table or not str(key).isidentifier():
             raise InputError(f'"{key}" must be the name of a parameter that is not also fixed')
     found = []
     for combination in product(*values.values()):

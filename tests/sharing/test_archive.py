@@ -92,11 +92,13 @@ def test_a_store_without_own_code_gives_its_own_experiment_file(command, client)
 
 def test_verify_notices_an_edit_a_damaged_chunk_and_other_results(command, client, monkeypatch):
     snpexp.run(tomllib.loads(STUDY) | {"baselines": []}, "s.zarr", client=client)
-    for name in ("edited", "damaged"):
+    for name in ("edited", "damaged", "relabelled", "failed"):
         shutil.copytree("s.zarr", name)
     zarr.open_array("edited/mse")[0, 0, 1, 1] *= 0.999
+    zarr.open_array("relabelled/n")[0] = 999
+    zarr.open_array("failed/status")[0, 0, 0] = 2
     Path("damaged/m3/c.0").write_bytes(b"0" * 20)
-    for name in ("edited", "damaged"):
+    for name in ("edited", "damaged", "relabelled", "failed"):
         assert command("verify", name, "--sample", "0").returncode == 1
     assert command("verify", "s.zarr").returncode == 0
     monkeypatch.setattr(sample.losses, "mse", lambda *_: 0.5)

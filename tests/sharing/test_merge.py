@@ -112,6 +112,12 @@ def test_a_store_of_format_1_merges_whole_and_no_input_is_overwritten(command):
         assert command("merge", old, "--out", out).returncode == 2
 
 
+def test_combinations_that_no_store_has_are_pending(command, client):
+    snpexp.run(SMALL, "a.zarr", client=client)
+    snpexp.run(SMALL, "b.zarr", client=client, densities="claw", n=30)
+    assert "4 samples done, 4 pending" in command("merge", "a.zarr", "b.zarr", "--out", "c").stdout
+
+
 @pytest.mark.parametrize("part", ["0/2", "3/2", "1", "a/b", "1/0"])
 def test_a_part_that_does_not_exist_is_refused(part):
     with pytest.raises(snpexp.InputError, match="part must be I/N"):

@@ -258,3 +258,21 @@ def test_a_new_revision_of_a_family_stops_only_its_own_new_fits(
     with pytest.raises(snpexp.InputError, match=r"revision 99\. Add --recompute 'snp'"):
         snpexp.run(more, store, client=client)
     assert snpexp.run(more, store, client=client, recompute="snp").attrs["revision"] == 99
+
+
+def test_an_unfinished_rise_stays_in_the_cells_that_the_file_leaves_out(store, client):
+    both, higher = {"densities": ["gaussian", "bimodal"]}, {"snp": {"max_K": 3}}
+    snpexp.run(SMALL | both, store, client=client)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Writer, "settle", lambda _: None)  # as if killed at the very end
+        raised = snpexp.run(SMALL | both | higher, store, client=client)
+    xr.testing.assert_equal(snpexp.run(SMALL | higher, store, client=client), raised)
+
+
+def test_going_back_from_a_rise_that_came_with_a_share_computes_nothing(store, client, computed):
+    before = snpexp.open_results(store).load()
+    with prepared(read_study(SMALL | {"snp": {"max_K": 5, "holdout": [0.1, 0.2]}}), store):
+        pass
+    cube = snpexp.run(SMALL, store, client=client).sel(holdout=0.1, drop=True)
+    xr.testing.assert_equal(cube.sel(K=before.K, coefficient=before.coefficient), before)
+    assert not computed

@@ -154,9 +154,16 @@ def test_any_part_of_a_lazy_cube_reads_as_that_part(store, original):
         xr.testing.assert_identical(cube.isel(part).compute(), original[1].isel(part))
 
 
-def test_a_cube_saved_again_opens_but_cannot_be_resumed(store, original, tmp_path, client):
+@pytest.mark.parametrize(
+    ("opener", "version"), [(snpexp.open_results, 3), (xr.open_zarr, 2), (xr.open_datatree, 3)]
+)
+def test_a_cube_saved_again_opens_but_cannot_be_resumed(
+    store, original, tmp_path, client, opener, version
+):
     with warnings.catch_warnings(action="ignore"):  # Zarr's, about consolidated metadata
-        snpexp.open_results(store).to_zarr(tmp_path / "saved.zarr")
+        cube = opener(store).load()
+        cube = cube.drop_encoding() if version == 2 else cube
+        cube.to_zarr(tmp_path / "saved.zarr", zarr_format=version)
     xr.testing.assert_equal(snpexp.open_results(tmp_path / "saved.zarr").load(), original[1])
     with pytest.raises(snpexp.InputError, match="another program has saved"):
         snpexp.run(STUDY, tmp_path / "saved.zarr", client=client)

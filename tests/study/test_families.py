@@ -93,6 +93,30 @@ def test_an_estimate_can_count_its_parameters_and_record_numbers(run, tmp_path):
         run(baselines=[baseline | {"h": 2}])
 
 
+def test_a_setting_of_none_is_a_change_and_any_label_or_record_will_do(client, tmp_path):
+    def histogram(x, h=1):
+        estimate = Normal(x, h or 2)
+        estimate.loglik = -3
+        return estimate
+
+    entry, store = {"name": histogram, "record": "loglik"}, tmp_path / "s.zarr"
+    cube = snpexp.run(STUDY, store, baselines=[entry], client=client)
+    assert (cube.baseline_loglik.sel(baseline="histogram") == -3).all()
+    with pytest.raises(snpexp.InputError, match="h = unset, not null"):
+        snpexp.run(STUDY, store, baselines=[entry | {"h": None}], client=client)
+
+
+def test_a_share_whose_folds_fail_leaves_the_others_as_they_are_alone(run, client, tmp_path):
+    def needs_points(x, h):
+        assert x.size > 12
+        return Normal(x, h)
+
+    cube = run(**family(needs_points, h=[1]), holdout=[0.25, 0.5])
+    alone = snpexp.run(STUDY, client=client, **family(needs_points, h=[1])).encoding["source"]
+    xr.testing.assert_equal(cube.sel(holdout=0.25, drop=True), snpexp.open_results(alone, "own"))
+    assert cube.selected_h.sel(holdout=0.5).isnull().all() and failures(tmp_path / "s.zarr")
+
+
 def test_refits_give_any_family_its_cvl(run):
     cube = run(**family(h=[1]), leave_one_out="refit")
     x = stored_sample(cube, "gaussian", 20, 0)

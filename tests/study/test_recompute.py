@@ -64,3 +64,8 @@ def test_a_changed_density_is_replaced_whole(run, client):
     changed = {"mine": "claw", "other": "bimodal"}
     fresh = snpexp.run(STUDY, densities=changed, client=client)
     xr.testing.assert_identical(run(densities=changed, recompute="mine"), fresh)
+
+
+def test_a_part_cannot_erase_the_others(run):
+    with pytest.raises(snpexp.InputError, match="other parts"):
+        run(recompute="scott", part="1/2")

@@ -1,4 +1,7 @@
+import os
 import shutil
+import signal
+import time
 
 import numpy as np
 import pytest
@@ -52,12 +55,7 @@ def store(original, tmp_path):
 def test_adding_them_repeats_no_search_and_equals_one_run(store, tmp_path, client, monkeypatch):
     snpexp.run(STUDY | ADDED, tmp_path / "fresh.zarr", client=client)
 
-    def only_the_trial_of_the_kernels(x, *rest):
-        assert x.size < 50
-        return solutions(x, *rest)
-
-    solutions = snp.solutions
-    monkeypatch.setattr(snp, "solutions", only_the_trial_of_the_kernels)
+    monkeypatch.setattr(snp, "solutions", None)
     snpexp.run(STUDY | ADDED, store, client=client)
     for family, cube in snpexp.open_all(store).items():
         xr.testing.assert_identical(cube, snpexp.open_results(tmp_path / "fresh.zarr", family))
@@ -115,3 +113,27 @@ def test_a_failed_rule_or_loss_harms_nothing_else_and_can_be_replaced(store, cli
 def test_kl_is_infinite_for_snp_on_the_cauchy(client):
     study = {"densities": "cauchy", "n": 50, "replicates": 2, "snp": {"max_K": 2}, "losses": "kl"}
     assert np.isposinf(snpexp.run(study, client=client).kl).all()
+
+
+def test_a_rule_or_a_loss_that_hangs_times_out_alone(tmp_path, client):
+    study = {"densities": "bimodal", "n": 20, "replicates": 1, "snp": {"max_K": 0}, "timeout": 1}
+    hanging = {
+        "rules": {"slow": lambda _: time.sleep(600)},
+        "losses": {"stuck": lambda *_: time.sleep(600)},
+    }
+    cube = snpexp.run(study | hanging, tmp_path / "s.zarr", client=client)
+    assert cube.status == 1 and cube.mse > 0 and cube.stuck.isnull()
+    messages = {failure.estimator: failure.message for failure in failures(tmp_path / "s.zarr")}
+    assert messages.keys() == {"rule slow on snp", "loss stuck on snp"}
+    assert all("timed out" in message for message in messages.values())
+
+
+def test_sigterm_ends_a_rule_that_hangs_and_keeps_the_fits(store, client, capsys):
+    def hangs(_):
+        os.kill(os.getpid(), signal.SIGTERM)
+        time.sleep(600)
+
+    with pytest.raises(KeyboardInterrupt):
+        snpexp.run(STUDY, store, rules=[hangs], client=client)
+    assert "Stopped in rule hangs on snp" in capsys.readouterr().err
+    assert (snpexp.open_results(store).snp_status == 1).all()
