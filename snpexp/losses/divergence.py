@@ -9,7 +9,8 @@ from numpy.polynomial.hermite_e import hermeroots
 
 from snpexp.arrays import FloatArray
 from snpexp.densities import Density
-from snpexp.losses.expectation import expectation, rays
+from snpexp.losses.expectation import SLOWEST_DECAY, expectation, rays
+from snpexp.quadrature.outline import GROWTH
 from snpexp.quadrature.potential import log_potential
 from snpexp.quadrature.underflow import BELOW_FLOATS
 from snpexp.snp.fitted import SNPFit
@@ -17,12 +18,15 @@ from snpexp.snp.hermite import FLOOR, NORMS
 
 ROUNDING_ULPS = 1e3  # two supports whose ends are this close are the same
 NEAREST_TO_ZERO = 1e-250  # any closer to a pole at 0, and its formula may overflow
+# An end of the support is probed this many floats away, where a distance still has seven digits,
+# or else at this share of the interquartile range.
+END_ULPS, END_SHARE = 1e7, 1e-60
 SMALLEST_COEFFICIENT = 1e-13  # a smaller leading one would spoil the other roots
 
 
 def density_divergence(estimate: Density, truth: Density) -> float:
     """The loss of an estimate that is nowhere negative."""
-    if _ends_too_soon(estimate, truth):
+    if _ends_too_soon(estimate, truth) or _vanishes_too_fast(estimate, truth):
         return math.inf
 
     def log_ratio(x: FloatArray, log_truth: FloatArray) -> FloatArray:
@@ -60,6 +64,32 @@ def _ends_too_soon(estimate: Density, truth: Density) -> bool:
         if estimate.logpdf(pole.at + math.copysign(distance, pole.reach)) == -np.inf:
             return True
     return False
+
+
+def _vanishes_too_fast(estimate: Density, truth: Density) -> bool:
+    """Whether −log f̂ grows towards an end of the support as fast as the truth's mass there falls.
+
+    The inverse Gaussian's does at 0, like 1/x, so its loss on the exponential is infinite.
+    """
+    for x in _beside_ends(truth):
+        log_estimate, log_truth = estimate.logpdf(x), truth.logpdf(x)
+        if np.all((-np.inf < log_estimate) & (log_estimate < BELOW_FLOATS) & (log_truth > -np.inf)):
+            near, far = log_truth + np.log(-log_estimate)
+            if 1 + (far - near) / math.log(GROWTH) <= SLOWEST_DECAY:
+                return True
+    return False
+
+
+@lru_cache(maxsize=128)
+def _beside_ends(truth: Density) -> list[FloatArray]:
+    """Two points just inside each finite end of the support, the second GROWTH times as far."""
+    low, lower, upper, high = truth.ppf(np.array([0, 0.25, 0.75, 1])).tolist()
+    least = END_SHARE * (upper - lower)
+    return [
+        end + inward * max(END_ULPS * math.ulp(end), least) * np.array([1, GROWTH])
+        for end, inward in ((low, 1), (high, -1))
+        if math.isfinite(end)
+    ]
 
 
 def snp_divergence(fit: SNPFit, truth: Density) -> float:

@@ -11,10 +11,11 @@ from snpexp.arrays import FloatArray
 from snpexp.densities import Density
 from snpexp.quadrature.outline import GROWTH, Pole
 from snpexp.quadrature.panels import tabulate
-from snpexp.quadrature.underflow import BELOW_FLOATS, PROBES
+from snpexp.quadrature.underflow import BELOW_FLOATS, PROBES, SUBNORMAL
 
 NEGLIGIBLE = 1e-11  # an area that does not count, in one panel or in all the rest of a tail
 SLOWEST_DECAY = 1e-4  # an integrand that falls more slowly than |x|^−(1 + this) diverges
+SAME_POWER = 1e-6  # a tail is a power law if two steps along a ray lower its logarithm this evenly
 FADED = -1e300  # stands for the logarithm of a density that has fallen below all floats
 
 Term = Callable[[FloatArray, FloatArray], FloatArray]  # of x, and of log f(x)
@@ -69,7 +70,7 @@ def expectation(truth: Density, term: Term, edges: FloatArray | None = None) -> 
         return values
 
     total, pieces = 0.0, [table.edges]
-    for ray in rays(truth):
+    for ray in map(_within_floats, rays(truth)):
         count, remainder = _reach(integrand(ray.x, ray.log_truth) * ray.distances)
         total += remainder
         pieces.append(ray.x[:count])
@@ -85,6 +86,15 @@ def expectation(truth: Density, term: Term, edges: FloatArray | None = None) -> 
     except OverflowError:
         return math.inf
     return total + body.integral()
+
+
+def _within_floats(ray: Ray) -> Ray:
+    """A ray that ends where a power-law tail underflows, since the term may still outgrow it."""
+    count = np.count_nonzero(ray.log_truth > SUBNORMAL)
+    falls = np.diff(ray.log_truth[:count][-3:])
+    if falls.size == 2 and math.isclose(*falls, rel_tol=SAME_POWER):
+        return Ray(*(values[:count] for values in ray))
+    return ray
 
 
 def _reach(areas: FloatArray) -> tuple[int, float]:

@@ -9,20 +9,17 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.polynomial import Polynomial
 
 from snpexp.arrays import FloatArray
 from snpexp.quadrature.bisection import boundary
 from snpexp.quadrature.outline import GROWTH, Outline
 from snpexp.quadrature.panels import Function, nodes
+from snpexp.quadrature.tails import Tail, tail_through
 
 BELOW_FLOATS = -760.0  # no float has so low a logarithm
 SUBNORMAL = -600.0  # below this, a factor of the density may already have lost digits
 FADED = -200.0  # a formula with a square in it overflows when the density is near exp(−355)
-LEVELS = np.array(
-    [1.0, 0.9, 0.8, 0.7]
-)  # shares of the last sound logarithm, to which tails are fit
-STRAIGHT = 0.01  # a smaller relative change of slope is an exponential tail; a normal's is 0.06
+LEVELS = np.array([1.0, 0.9, 0.8, 0.7])  # shares of the last sound logarithm, where a tail is seen
 PROBES = 100  # at growing distances beyond each end of the table
 
 
@@ -46,7 +43,7 @@ class ContinuedLog:
         return values
 
     @cached_property
-    def _tails(self) -> list["_Tail"]:
+    def _tails(self) -> list[Tail]:
         edges = self.outline().table.edges
         beyond = np.ptp(edges) * GROWTH ** np.arange(PROBES)
         inside = nodes(edges[:-1], edges[1:]).ravel()
@@ -73,52 +70,7 @@ class ContinuedLog:
         seen = zip(
             x.reshape(-1, LEVELS.size), self.log(x).reshape(-1, LEVELS.size), stop, strict=True
         )
-        return [_Tail.through(*each) for each in seen if np.diff(each[0]).all()]
-
-
-@dataclass(frozen=True)
-class _Tail:
-    """A parabola or a line in x (normal, exponential) or in log|x| (lognormal, power law)."""
-
-    curve: Polynomial
-    in_logs: bool
-    low: float
-    high: float
-
-    def __call__(self, x: FloatArray) -> FloatArray:
-        with np.errstate(over="ignore"):
-            return self.curve(np.log(np.abs(x)) if self.in_logs else x)
-
-    @classmethod
-    def through(cls, x: FloatArray, logs: FloatArray, stop: float) -> "_Tail":
-        """The tail through four points, outermost first, which holds as far as ``stop``."""
-        curve, misfit = _parabola(x, logs)
-        in_logs = False
-        if np.all(x > 0) or np.all(x < 0):
-            log_curve, log_misfit = _parabola(np.log(np.abs(x)), logs)
-            if log_misfit < misfit / 10:
-                curve, in_logs = log_curve, True
-        steps = x[:-1] - x[1:]
-        if in_logs and abs(x[0]) < abs(x[1]):
-            stop = min(stop, 0.0, key=lambda end: abs(end - x[0]))
-        elif abs(steps[0]) < abs(steps[-1]) / 2:
-            # The steps shrink so fast that they add up to an end of the support. Twice their sum
-            # leaves a margin.
-            shrinking = steps[0] / steps[1]
-            stop = x[0] + 2 * steps[0] * shrinking / (1 - shrinking)
-        return cls(curve, in_logs, *sorted([x[0], stop]))
-
-
-def _parabola(u: FloatArray, logs: FloatArray) -> tuple[Polynomial, float]:
-    """The parabola through the first three points, and by how much it misses the fourth.
-
-    A parabola that hardly bends, or bends upward, gives way to the line through the first two.
-    """
-    step = u[0] - u[1]
-    v = (u - u[0]) / step
-    slope = logs[0] - logs[1]
-    bend = (slope - (logs[1] - logs[2]) / (v[1] - v[2])) / -v[2]
-    if bend > STRAIGHT * slope / 2:
-        bend = 0.0
-    curve = Polynomial([logs[0], slope + bend, bend], domain=[u[1], u[0]], window=[-1, 0])
-    return curve, abs(curve(u[3]) - logs[3])
+        peak = logs[np.isfinite(logs)].max()
+        return [
+            tail_through(at, heights, end, peak) for at, heights, end in seen if np.diff(at).all()
+        ]

@@ -16,9 +16,9 @@ from snpexp.snp.fitted import SNPFit
 from snpexp.snp.hermite import EPSILON, NORMS
 
 NORMAL, CAUCHY, UNIFORM = density("gaussian"), density("cauchy"), density("uniform")
-T = {df: density("t", df=df) for df in (2, 2.05, 2.5, 3)}
+T = {df: density("t", df=df) for df in (2, 2.05, 2.5, 3, 8)}
 POLE = density("gamma_difference", a=0.1)
-LOGNORMAL = density("lognorm", s=1)
+LOGNORMAL, LAPLACE = density("lognorm", s=1), density("laplace")
 FINITE = [NORMAL, density("claw"), UNIFORM, T[2.5], T[3], LOGNORMAL, POLE, density("chi2", df=1)]
 
 
@@ -106,10 +106,45 @@ def test_a_formula_that_overflows_is_no_hole():
         assert kl(adopt(pdf, x), T[2]) == pytest.approx(expected, rel=1e-7)
 
 
-def test_a_logpdf_that_overflows_diverges_only_on_a_heavier_tail():
-    assert kl(stats.gumbel_r(), T[3]) == kl(stats.gumbel_r(0, 0.9), density("laplace")) == np.inf
-    expected = np.log(2) + 4 / 3 - stats.laplace.entropy()
-    assert kl(stats.gumbel_r(0, 2), density("laplace")) == pytest.approx(expected)
+def power_on_t(power, df):
+    """The loss of exp(−|x|^power), scaled, on Student's t: from the t's absolute moment."""
+    gammas = special.gamma([(power + 1) / 2, (df - power) / 2, 1 / 2, df / 2])
+    moment = df ** (power / 2) * gammas[:2].prod() / gammas[2:].prod()
+    return moment - stats.gennorm(power).logpdf(0) - stats.t(df).entropy()
+
+
+OTHER_TAILS = {
+    "gumbel on t3": (stats.gumbel_r(), T[3], np.inf),
+    "left gumbel on the lognormal": (stats.gumbel_l(3, 2), LOGNORMAL, np.inf),
+    "narrow gumbel on laplace": (stats.gumbel_r(0, 0.9), LAPLACE, np.inf),
+    "wide gumbel on laplace": (stats.gumbel_r(0, 2), LAPLACE, 1 / 3),
+    "gamma on the lognormal": (
+        stats.gamma(30),
+        LOGNORMAL,
+        special.gammaln(30) + np.exp(0.5) - stats.lognorm(1).entropy(),
+    ),
+    "cube on t3": (stats.gennorm(3, 0.4), T[3], np.inf),
+    "double weibull on t3": (stats.dweibull(3), T[3], np.inf),
+    "eighth power on t8": (stats.gennorm(8), T[8], np.inf),
+    "seventh power on t8": (stats.gennorm(7), T[8], power_on_t(7, 8)),
+    "power 2.5 on t3": (stats.gennorm(2.5), T[3], power_on_t(2.5, 3)),
+    "power 1.5 on t2": (stats.gennorm(1.5), T[2], power_on_t(1.5, 2)),
+    "root on the cauchy": (stats.gennorm(0.5), CAUCHY, power_on_t(0.5, 1)),
+    "inverse gaussian on the exponential": (stats.invgauss(1), density("expon"), np.inf),
+    "inverse gamma on a pole": (stats.invgamma(3), density("chi2", df=1), np.inf),
+    "inverse gamma on a zero": (
+        stats.invgamma(3),
+        density("gamma", a=2),
+        np.log(2) + 5 * special.digamma(2) - 1,
+    ),
+    "smooth end away from 0": (stats.invgamma(3, -3), NORMAL, np.inf),
+}
+
+
+@pytest.mark.parametrize(("estimate", "truth", "expected"), OTHER_TAILS.values(), ids=OTHER_TAILS)
+def test_any_tail_diverges_only_on_a_heavier_one(estimate, truth, expected):
+    assert kl(estimate, truth) == pytest.approx(expected, rel=1e-6)
+    assert kl(pdf_only(estimate), truth) == pytest.approx(expected, rel=1e-3)
 
 
 def test_the_loss_does_not_depend_on_units():
