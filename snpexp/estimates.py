@@ -148,9 +148,18 @@ class Estimate(Wrapped):
 def adopt(result: Any, sample: ArrayLike) -> Estimate:
     """What an estimator returned for ``sample``, as an ``Estimate``.
 
-    ``result`` is a function, an object with ``pdf``, or a fitted scikit-learn model with
-    ``score_samples``. An InputError says why, if it is not finite or its mass is more than 1%
-    from 1. For example, ``adopt(scipy.stats.gaussian_kde(x), x).ppf(0.99)``.
+    An InputError says why, if it is not finite or its mass is more than 1% from 1.
+
+    Parameters
+    ----------
+    result
+        A function, an object with ``pdf``, or a fitted scikit-learn model with ``score_samples``.
+    sample
+        The points that it was fitted to, which show where it may have narrow peaks.
+
+    Examples
+    --------
+    >>> adopt(scipy.stats.gaussian_kde(x), x).ppf(0.99)
     """
     if isinstance(result, Estimate):
         return result

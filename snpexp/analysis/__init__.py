@@ -1,5 +1,13 @@
-"""From a result cube to summaries, tables, figures (``snpexp.analysis.figures``) and a report."""
+"""From a result cube to summaries, tables, figures (``snpexp.analysis.figures``) and a report.
 
+``cube`` is one dataset, as from ``snpexp.open_results``, or a mapping of them, as from
+``snpexp.open_all``. A summary is a dataset of ``estimate``, ``se`` and ``replicates`` by density
+and n, and by hold-out share if there are several. Its coordinates ``failed`` and ``unconverged``
+count the samples left out and the doubtful fits kept. A summary of losses also has ``infinite``,
+the share of samples where one is.
+"""
+
+from snpexp.analysis.curves import cv_bias, mean_curves
 from snpexp.analysis.montecarlo import replicates_needed
 from snpexp.analysis.page import report
 from snpexp.analysis.papers import agreement, bandwidths, chiu_cutoff, consistency_ratio
@@ -7,9 +15,7 @@ from snpexp.analysis.samples import regret, sample_degrees, sample_losses
 from snpexp.analysis.summaries import (
     at_max_K,
     counts,
-    cv_bias,
     loss_ratio,
-    mean_curves,
     mean_degree,
     mean_loss,
     paired_difference,

@@ -100,7 +100,16 @@ def log_slope(summary: xr.Dataset) -> xr.Dataset:
 def replicates_needed(summary: xr.Dataset, se: float | xr.DataArray) -> xr.DataArray:
     """The replicates that would bring each standard error of ``summary`` down to ``se``.
 
-    ``replicates_needed(mean_loss(cube), se=0.0001)``.
+    Parameters
+    ----------
+    summary
+        What a summary such as ``mean_loss`` returns.
+    se
+        The standard error that is wanted: one for all entries, or one for each.
+
+    Examples
+    --------
+    >>> replicates_needed(mean_loss(cube), se=0.0001)
     """
     if not isinstance(se, xr.DataArray) and not 0 < se < np.inf:
         raise InputError(f"the wanted standard error must be positive, not {se}")

@@ -90,6 +90,11 @@ def _density(label: str, given: Mapping[str, str]) -> str:
     return density_name(*split_density(label), given)
 
 
+def value_of(index: str) -> str:
+    """One value of an index, for a sentence: "K", but "value of bins"."""
+    return index if len(index) == 1 else f"value of {index}"
+
+
 def sentence(text: str) -> str:
     """``text`` with a capital first letter."""
     return text[:1].upper() + text[1:]

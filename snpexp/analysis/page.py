@@ -43,7 +43,9 @@ def report(
     Parameters
     ----------
     cube
-        One dataset, or a mapping of them as from ``snpexp.store.open_all``.
+        The results.
+    folder
+        Where to write. It is made if need be.
     title
         The page's heading.
     replicate

@@ -14,7 +14,16 @@ from snpexp.errors import InputError
 def consistency_ratio(cube: Cube, family: str | None = None) -> xr.Dataset:
     """The hold-out fits' MSE at CVH's choice over its minimum: 1 in the limit, by Theorem 2.
 
-    ``consistency_ratio(cube).sel(statistic="median")``. ``family`` is by default the first.
+    Parameters
+    ----------
+    cube
+        The results.
+    family
+        The label of a family: by default, the first.
+
+    Examples
+    --------
+    >>> consistency_ratio(cube).sel(statistic="median")
     """
     results = Results.of(cube)
     own = results.family(family)
@@ -32,11 +41,23 @@ def consistency_ratio(cube: Cube, family: str | None = None) -> xr.Dataset:
 
 
 def agreement(cube: Cube, versus: str = "mse_drop", family: str | None = None) -> xr.Dataset:
-    """How each ``rule``'s choice lies to that of ``versus``, by default the true MSE's last drop.
+    """How each ``rule``'s choice lies to that of another rule.
 
-    ``agreement(cube, "oracle").sel(statistic="below")``. The rules include ``cvl_drop`` and
-    ``mse_drop``; ``last_drop`` is the last drop of CVH. Each ``statistic`` is a frequency, but for
-    ``distance``, the mean number of steps along the index of ``family``, by default the first.
+    Each ``statistic`` is a frequency, but for ``distance``, the mean number of steps along the
+    index.
+
+    Parameters
+    ----------
+    cube
+        The results.
+    versus
+        A rule; or ``mse_drop`` or ``cvl_drop``, the last drop of the true MSE or of CVL.
+    family
+        The label of a family: by default, the first.
+
+    Examples
+    --------
+    >>> agreement(cube, "oracle").sel(statistic="below")
     """
     results = Results.of(cube)
     own = results.family(family)
@@ -50,7 +71,14 @@ def agreement(cube: Cube, versus: str = "mse_drop", family: str | None = None) -
 def bandwidths(cube: Cube) -> xr.Dataset:
     """The median of nH for each ``baseline``. A consistent estimate needs it to grow with n.
 
-    ``bandwidths(cube).sel(baseline="chiu")``.
+    Parameters
+    ----------
+    cube
+        The results.
+
+    Examples
+    --------
+    >>> bandwidths(cube).sel(baseline="chiu")
     """
     results = Results.of(cube)
     if results.baselines is None or "bandwidth" not in results.baselines:
@@ -60,7 +88,17 @@ def bandwidths(cube: Cube) -> xr.Dataset:
 
 
 def chiu_cutoff(cube: Cube) -> xr.Dataset:
-    """The median of Λ, the frequency at which Chiu's rule cuts off: ``chiu_cutoff(cube)``."""
+    """The median of Λ, the frequency at which Chiu's rule cuts off.
+
+    Parameters
+    ----------
+    cube
+        The results.
+
+    Examples
+    --------
+    >>> chiu_cutoff(cube).estimate
+    """
     results = Results.of(cube)
     if results.baselines is None or "chiu_lambda" not in results.baselines:
         raise InputError("this study has no chiu baseline")

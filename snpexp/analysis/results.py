@@ -198,7 +198,7 @@ def _read(cube: xr.Dataset | Mapping[str, xr.Dataset]) -> Results:
     else:
         raise InputError(
             "results must be a dataset, as from snpexp.open_results, or a mapping of datasets, as "
-            f"from snpexp.store.open_all; not {type(cube).__name__}"
+            f"from snpexp.open_all; not {type(cube).__name__}"
         )
     shaped = {label: _with_status(datasets.in_shape(group)) for label, group in groups.items()}
     families = {}

@@ -69,8 +69,19 @@ def _baseline_losses(baselines: xr.Dataset, loss: str) -> xr.DataArray:
 def sample_losses(cube: Cube, loss: str = "mse") -> xr.DataArray:
     """Each sample's ``loss`` by ``estimator``: each family at each rule's choice, then baselines.
 
-    ``sample_losses(cube, "l1").sel(estimator="cvh")``. The oracle has the least ``loss`` among the
-    indices that the rules choose from, and is NaN where all of them have an infinite one.
+    The oracle has the least ``loss`` among the indices that the rules choose from, and is NaN where
+    all of them have an infinite one.
+
+    Parameters
+    ----------
+    cube
+        The results.
+    loss
+        The label of a loss.
+
+    Examples
+    --------
+    >>> sample_losses(cube, "l1").sel(estimator="cvh")
     """
     results = Results.of(cube)
     if ("losses", loss) not in results.remembered:
@@ -95,18 +106,36 @@ def oracle_losses(results: Results, loss: str) -> xr.DataArray:
 def regret(cube: Cube, loss: str = "mse") -> xr.DataArray:
     """Each estimator's ``loss`` on each sample, as a multiple of the oracle's for that loss.
 
-    ``regret(cube, "hellinger").median("replicate")``. A rule is measured against its own family's
-    oracle, and a baseline against the first family's.
+    A rule is measured against its own family's oracle, and a baseline against the first family's.
+
+    Parameters
+    ----------
+    cube
+        The results.
+    loss
+        The label of a loss.
+
+    Examples
+    --------
+    >>> regret(cube, "hellinger").median("replicate")
     """
     results = Results.of(cube)
     return (sample_losses(results, loss) / oracle_losses(results, loss)).rename("regret")
 
 
 def sample_degrees(cube: Cube, family: str | None = None) -> xr.DataArray:
-    """Each sample's choice by ``rule``, and the last drops of CVL and of the true MSE curve.
+    """Each sample's value of the index by ``rule``, with the last drops of CVL and of the MSE.
 
-    ``sample_degrees(cube).sel(rule="mse_drop")``. The values are those of the index of ``family``,
-    by default the first.
+    Parameters
+    ----------
+    cube
+        The results.
+    family
+        The label of a family: by default, the first.
+
+    Examples
+    --------
+    >>> sample_degrees(cube).sel(rule="mse_drop")
     """
     own = Results.of(cube).family(family)
 

@@ -1,10 +1,4 @@
-"""From a cube to means and frequencies over its replicates.
-
-Each summary takes one dataset, or a mapping of them as from ``snpexp.store.open_all``. It returns a
-dataset of ``estimate``, ``se`` and ``replicates`` by density and n, and by hold-out share if there
-are several. Its coordinates ``failed`` and ``unconverged`` count the samples left out and the
-doubtful fits kept. A summary of losses also has ``infinite``, the share of samples where one is.
-"""
+"""From a cube to means and frequencies over its replicates."""
 
 from collections.abc import Callable, Sequence
 
@@ -16,7 +10,6 @@ from snpexp.analysis.datasets import in_blocks, pick, withdrawn
 from snpexp.analysis.results import Cube, Family, Results
 from snpexp.analysis.samples import (
     choices,
-    estimated_mse,
     oracle_losses,
     positions,
     sample_losses,
@@ -28,8 +21,17 @@ from snpexp.store.schema import Status
 def counts(cube: Cube) -> xr.Dataset:
     """Samples ``done``, ``pending`` and ``failed``, and full-sample fits ``unconverged``.
 
-    ``counts(cube).sum()``. ``baseline_failed`` counts by baseline the samples without its estimate,
-    and where there are several families, ``family_failed`` does the same for them.
+    ``baseline_failed`` counts by baseline the samples without its estimate, and where there are
+    several families, ``family_failed`` does the same for them.
+
+    Parameters
+    ----------
+    cube
+        The results.
+
+    Examples
+    --------
+    >>> counts(cube).sum()
     """
     results = Results.of(cube)
     if "counts" not in results.remembered:
@@ -86,8 +88,18 @@ def shares_of(family: Family, loss: str) -> xr.Dataset:
 def selection_frequency(cube: Cube, family: str | None = None, loss: str = "mse") -> xr.Dataset:
     """How often each ``rule`` selects each value of the index.
 
-    ``selection_frequency(cube).sel(rule="cvh", K=4)``. ``family`` is by default the first, and the
-    oracle is that of ``loss``.
+    Parameters
+    ----------
+    cube
+        The results.
+    family
+        The label of a family: by default, the first.
+    loss
+        The loss whose oracle is shown.
+
+    Examples
+    --------
+    >>> selection_frequency(cube).sel(rule="cvh", K=4)
     """
     results, own = _with_family(cube, family, loss)
     return counted(results, shares_of(own, loss))
@@ -96,7 +108,18 @@ def selection_frequency(cube: Cube, family: str | None = None, loss: str = "mse"
 def mean_degree(cube: Cube, family: str | None = None, loss: str = "mse") -> xr.Dataset:
     """The mean of the index that each ``rule`` selects.
 
-    ``mean_degree(study, family="histogram")``. The arguments are those of ``selection_frequency``.
+    Parameters
+    ----------
+    cube
+        The results.
+    family
+        The label of a family: by default, the first.
+    loss
+        The loss whose oracle is shown.
+
+    Examples
+    --------
+    >>> mean_degree(study, family="histogram")
     """
     results, own = _with_family(cube, family, loss)
     return counted(results, mc.mean(choices(own, loss)))
@@ -105,7 +128,18 @@ def mean_degree(cube: Cube, family: str | None = None, loss: str = "mse") -> xr.
 def at_max_K(cube: Cube, family: str | None = None, loss: str = "mse") -> xr.Dataset:
     """How often each ``rule`` selects the last index searched, where its choice is cut off.
 
-    ``at_max_K(cube).sel(rule="cvh")``. The arguments are those of ``selection_frequency``.
+    Parameters
+    ----------
+    cube
+        The results.
+    family
+        The label of a family: by default, the first.
+    loss
+        The loss whose oracle is shown.
+
+    Examples
+    --------
+    >>> at_max_K(cube).sel(rule="cvh")
     """
     results, own = _with_family(cube, family, loss)
     chosen, index = choices(own, loss), own.cube[own.index]
@@ -123,7 +157,19 @@ def searched(family: Family) -> xr.DataArray:
 
 
 def mean_loss(cube: Cube, loss: str = "mse") -> xr.Dataset:
-    """The mean ``loss`` of each ``estimator``: ``mean_loss(cube, "l1").sel(estimator="cvh")``."""
+    """The mean ``loss`` of each ``estimator``.
+
+    Parameters
+    ----------
+    cube
+        The results.
+    loss
+        The label of a loss.
+
+    Examples
+    --------
+    >>> mean_loss(cube, "l1").sel(estimator="cvh")
+    """
     results = Results.of(cube)
     losses = sample_losses(results, loss)
     return counted(results, mc.mean(losses).assign(infinite=mc.infinite_share(losses)))
@@ -132,8 +178,19 @@ def mean_loss(cube: Cube, loss: str = "mse") -> xr.Dataset:
 def loss_ratio(cube: Cube, loss: str = "mse", versus: str | None = None) -> xr.Dataset:
     """The mean ``loss`` of each ``estimator`` over that of ``versus``, on the same samples.
 
-    ``loss_ratio(cube, "mse", versus="best")``. By default a rule is measured against its own
-    family's oracle for ``loss``, and a baseline against the first family's.
+    Parameters
+    ----------
+    cube
+        The results.
+    loss
+        The label of a loss.
+    versus
+        An estimator. By default a rule is measured against its own family's oracle for ``loss``,
+        and a baseline against the first family's.
+
+    Examples
+    --------
+    >>> loss_ratio(cube, "mse", versus="best")
     """
     results = Results.of(cube)
     losses = sample_losses(results, loss)
@@ -161,8 +218,20 @@ def paired_difference(
 ) -> xr.Dataset:
     """The mean of the ``loss`` of ``estimator`` less that of ``versus``, sample by sample.
 
-    ``paired_difference(cube).sel(estimator="cvh", versus="cvl")``. By default ``versus`` has every
-    estimator. The difference is NaN if both have an infinite mean.
+    It is NaN if both have an infinite mean.
+
+    Parameters
+    ----------
+    cube
+        The results.
+    loss
+        The label of a loss.
+    versus
+        The estimators to compare with: by default, all.
+
+    Examples
+    --------
+    >>> paired_difference(cube).sel(estimator="cvh", versus="cvl")
     """
     return _pairs(cube, loss, versus, lambda a, b: mc.mean(a - b, a.notnull() & b.notnull()))
 
@@ -170,59 +239,37 @@ def paired_difference(
 def win_frequency(cube: Cube, loss: str = "mse", versus: Sequence[str] | None = None) -> xr.Dataset:
     """How often ``estimator`` has a strictly lower ``loss`` than ``versus`` on the same sample.
 
-    ``win_frequency(cube).sel(estimator="cvh", versus="bic")``. Two infinite losses are a tie.
+    Two infinite losses are a tie.
+
+    Parameters
+    ----------
+    cube
+        The results.
+    loss
+        The label of a loss.
+    versus
+        The estimators to compare with: by default, all.
+
+    Examples
+    --------
+    >>> win_frequency(cube).sel(estimator="cvh", versus="bic")
     """
     return _pairs(cube, loss, versus, lambda a, b: mc.frequency(a < b, a.where(b.notnull())))
 
 
 def rates(cube: Cube, loss: str = "hellinger") -> xr.Dataset:
-    """The exponent r in mean ``loss`` ∝ nʳ, for each ``estimator``: ``rates(cube, "mse")``."""
+    """The exponent r in mean ``loss`` ∝ nʳ, for each ``estimator``.
+
+    Parameters
+    ----------
+    cube
+        The results.
+    loss
+        The label of a loss.
+
+    Examples
+    --------
+    >>> rates(cube, "mse").sel(estimator="cvh")
+    """
     results = Results.of(cube)
     return counted(results, mc.log_slope(mc.mean(sample_losses(results, loss))))
-
-
-def _along_index(family: Family, reduce: Callable[[xr.Dataset], xr.Dataset]) -> xr.Dataset:
-    """``reduce`` of the MSE and its two estimates."""
-
-    def with_estimates(block: xr.Dataset) -> xr.Dataset:
-        estimates = {name: estimated_mse(block, name) for name in ("cvl", "cvh")}
-        return reduce(xr.Dataset({"mse": block.mse} | estimates))
-
-    variables = ["mse", "cvl", "cvh", "sample_m3", "m3"]
-    summary = family.read(variables, with_estimates, ("density", "n", family.index))
-    return summary.transpose(..., "curve", family.index)
-
-
-def curves_of(family: Family, quantiles: Sequence[float]) -> xr.Dataset:
-    def reduce(curves: xr.Dataset) -> xr.Dataset:
-        values = curves.to_dataarray("curve")
-        if not len(quantiles):
-            return mc.mean(values)
-        band = stack("quantile", {share: mc.quantile(values, share) for share in quantiles})
-        return mc.mean(values).assign(band=band)
-
-    return _along_index(family, reduce)
-
-
-def mean_curves(
-    cube: Cube, quantiles: Sequence[float] = (0.1, 0.5, 0.9), family: str | None = None
-) -> xr.Dataset:
-    """The MSE along the index, and its estimates by CVL and CVH, with a ``band`` of ``quantiles``.
-
-    ``mean_curves(cube).sel(curve="cvh")``. ``family`` is by default the first.
-    """
-    results = Results.of(cube)
-    return counted(results, curves_of(results.family(family), np.ravel(quantiles).tolist()))
-
-
-def cv_bias(cube: Cube, family: str | None = None) -> xr.Dataset:
-    """The bias of each ``curve``, CVL and CVH, as an estimate of the full-sample fit's MSE.
-
-    ``cv_bias(cube).sel(curve="cvh", K=4)``. ``family`` is by default the first.
-    """
-
-    def reduce(curves: xr.Dataset) -> xr.Dataset:
-        return mc.mean((curves[["cvl", "cvh"]] - curves.mse).to_dataarray("curve"))
-
-    results = Results.of(cube)
-    return counted(results, _along_index(results.family(family), reduce))

@@ -26,7 +26,17 @@ DENSITIES: dict[str, Callable[..., Density]] = {
 def density(name: str, /, **parameters: Any) -> Density:
     """A built-in density, or a continuous distribution of ``scipy.stats``, by name.
 
-    ``density("trimodal")``, ``density("gamma_difference", a=0.1)``, ``density("t", df=5)``.
+    Parameters
+    ----------
+    name
+        Such as "sv", "trimodal", "gamma_difference", "t" or "scipy.stats.t".
+    **parameters
+        The density's own. A SciPy distribution has its shapes, ``loc`` and ``scale``.
+
+    Examples
+    --------
+    >>> snpexp.density("trimodal").rvs(400, random_state=1)
+    >>> snpexp.density("t", df=5).pdf(0.0)
     """
     build, defaults = _look_up(name)
     for key in parameters:

@@ -35,7 +35,19 @@ class Density(ABC):
     def _outline(self) -> Outline: ...
 
     def rvs(self, size: Size = None, random_state: Seed = None) -> FloatArray:
-        """Independent draws. ``random_state`` is a seed or a NumPy generator."""
+        """Independent draws.
+
+        Parameters
+        ----------
+        size
+            How many, or the shape of the array: by default, one number.
+        random_state
+            A seed or a NumPy generator.
+
+        Examples
+        --------
+        >>> snpexp.density("claw").rvs(500, random_state=1)
+        """
         return self._draw(size, np.random.default_rng(random_state))
 
     def logpdf(self, x: ArrayLike) -> FloatArray:

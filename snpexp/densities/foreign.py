@@ -139,7 +139,18 @@ class ForeignDensity(Wrapped):
 
 
 def as_density(source: Any) -> Density:
-    """Any object with ``pdf`` and ``rvs`` as a ``Density``, if its pdf integrates to 1."""
+    """Any object with ``pdf`` and ``rvs`` as a ``Density``, if its pdf integrates to 1.
+
+    Parameters
+    ----------
+    source
+        An object with ``pdf(x)`` for an array, and ``rvs(size, random_state)``; or one of SciPy's
+        distributions. Its ``logpdf``, ``cdf`` and ``ppf`` are used if it has them.
+
+    Examples
+    --------
+    >>> as_density(scipy.stats.t(5)).m3
+    """
     if isinstance(source, Density):
         return source
     name = getattr(getattr(source, "dist", None), "name", type(source).__name__)

@@ -43,9 +43,23 @@ BASELINES = (*RULES, "best")
 
 
 def bandwidth(x: ArrayLike, rule: str = "lscv", *, chiu_constant: float = CHIU_CONSTANT) -> float:
-    """The bandwidth that one of ``RULES`` chooses, in the units of ``x``.
+    """The bandwidth that a rule chooses, in the units of ``x``.
 
     Raises ``NoBandwidth`` where the rule has no answer.
+
+    Parameters
+    ----------
+    x
+        The sample.
+    rule
+        "lscv", "bcv", "sheather_jones", "park_marron", "silverman", "scott" or "chiu" for the
+        Gaussian kernel; "davis" for the sinc kernel.
+    chiu_constant
+        Chiu's rule cuts off where |φₙ|² first falls to this over n. It is at least 1.
+
+    Examples
+    --------
+    >>> snpexp.bandwidth(x, "sheather_jones")
     """
     if rule == "best":
         raise InputError('"best" needs the true density: use kernel.baseline("best", x, truth)')
@@ -58,7 +72,23 @@ def bandwidth(x: ArrayLike, rule: str = "lscv", *, chiu_constant: float = CHIU_C
 def baseline(
     name: str, x: ArrayLike, truth: Density | None = None, *, chiu_constant: float = CHIU_CONSTANT
 ) -> KernelDensity | SincEstimate:
-    """The estimate whose bandwidth one of ``BASELINES`` chooses. Only "best" needs ``truth``."""
+    """The kernel estimate whose bandwidth a rule chooses.
+
+    Parameters
+    ----------
+    name
+        A rule of ``bandwidth``; or "best", for the least ∫(f̂ − f)² on this sample.
+    x
+        The sample.
+    truth
+        The true density, which only "best" needs.
+    chiu_constant
+        Chiu's rule cuts off where |φₙ|² first falls to this over n. It is at least 1.
+
+    Examples
+    --------
+    >>> baseline("best", x, snpexp.density("claw")).bandwidth
+    """
     if name not in BASELINES:
         raise unknown("baseline", name, BASELINES)
     x = as_sample(x)

@@ -26,7 +26,19 @@ class NoCrossing(Exception):
 
 
 def empirical_cf(x: ArrayLike, t: ArrayLike) -> np.ndarray:
-    """φₙ(t), the mean of exp(itx) over the sample ``x``."""
+    """φₙ(t), the mean of exp(itx) over the sample ``x``.
+
+    Parameters
+    ----------
+    x
+        The sample.
+    t
+        The frequencies, in any shape.
+
+    Examples
+    --------
+    >>> abs(empirical_cf(x, [0.5, 1.0, 2.0])) ** 2
+    """
     x, t = as_sample(x), np.asarray(t, dtype=float)
     return transform(x, np.full(x.size, 1 / x.size), t.ravel()).reshape(t.shape)[()]
 

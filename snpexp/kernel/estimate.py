@@ -24,9 +24,22 @@ SINC_WINDOW = 1 << 15  # bandwidths from the median; beyond, sinc smoothing leav
 
 
 class KernelDensity(Density):
-    """The Gaussian kernel estimate from the sample ``x``; ``h`` is the kernel's standard deviation.
+    """The Gaussian kernel estimate, with every method of a ``Density``.
 
     Its pdf is a fast Gauss transform, so a value costs the same whatever the size of the sample.
+
+    Parameters
+    ----------
+    x
+        The sample.
+    h
+        The bandwidth: the kernel's standard deviation, in the units of the data.
+    cutoff
+        Chiu's Λ, to keep with the estimate if his rule chose ``h``.
+
+    Examples
+    --------
+    >>> KernelDensity(x, snpexp.bandwidth(x)).pdf(0.0)
     """
 
     name = "KernelDensity"
@@ -73,7 +86,19 @@ class KernelDensity(Density):
 
 
 class SincEstimate:
-    """The mean of sin((t − x)/h) / (π(t − x)): φₙ cut off at 1/h. It takes negative values."""
+    """The mean of sin((t − x)/h) / (π(t − x)): φₙ cut off at 1/h. It takes negative values.
+
+    Parameters
+    ----------
+    x
+        The sample.
+    h
+        The bandwidth, in the units of the data.
+
+    Examples
+    --------
+    >>> SincEstimate(x, snpexp.bandwidth(x, "davis")).pdf(0.0)
+    """
 
     def __init__(self, x: ArrayLike, h: float) -> None:
         self.x = as_sample(x)

@@ -23,7 +23,21 @@ MAX_PANELS = 128  # in one octave; two jumps in a density make |φ| oscillate fo
 
 
 def mise(mixture: NormalMixture, n: int, h: float) -> float:
-    """E∫(f̂ − f)² of the Gaussian kernel estimate from ``n`` draws (Marron and Wand, 1992)."""
+    """E∫(f̂ − f)² of the Gaussian kernel estimate from ``n`` draws (Marron and Wand, 1992).
+
+    Parameters
+    ----------
+    mixture
+        A normal mixture, such as Marron and Wand's or ``sv``.
+    n
+        The size of the sample.
+    h
+        The bandwidth: the kernel's standard deviation, in the units of the data.
+
+    Examples
+    --------
+    >>> mise(snpexp.density("claw"), n=500, h=0.06)
+    """
     if not isinstance(mixture, NormalMixture):
         raise InputError(f"the exact MISE needs a normal mixture, not {mixture!r}")
     n, h = whole_number("n", n, 1, MAX_N), number("h", h, 1e-150)
@@ -32,7 +46,19 @@ def mise(mixture: NormalMixture, n: int, h: float) -> float:
 
 
 def mise_bandwidth(mixture: NormalMixture, n: int) -> float:
-    """The h at the global minimum of ``mise``."""
+    """The h at the global minimum of ``mise``.
+
+    Parameters
+    ----------
+    mixture
+        A normal mixture, such as Marron and Wand's or ``sv``.
+    n
+        The size of the sample.
+
+    Examples
+    --------
+    >>> mise_bandwidth(snpexp.density("claw"), n=500)
+    """
     # Below this h the variance alone, at least R(K)/(nh) − ∫f², exceeds the MISE of h = ∞.
     least = ROUGHNESS / (whole_number("n", n, 1, MAX_N) * 2 * as_density(mixture).m3)
     most = 4 * np.ptp(mixture.outline.table.edges)
@@ -42,7 +68,19 @@ def mise_bandwidth(mixture: NormalMixture, n: int) -> float:
 
 
 class WatsonLeadbetter:
-    """The kernel, bandwidth included, with the least MISE for ``n`` draws from ``truth``."""
+    """The kernel, bandwidth included, with the least MISE for ``n`` draws from ``truth``.
+
+    Parameters
+    ----------
+    truth
+        The true density.
+    n
+        The size of the sample.
+
+    Examples
+    --------
+    >>> WatsonLeadbetter(snpexp.density("gaussian"), n=100).mise
+    """
 
     def __init__(self, truth: Density, n: int) -> None:
         self.truth, self.n = as_density(truth), whole_number("n", n, 1, MAX_N)

@@ -1,12 +1,4 @@
-"""The losses of an estimate against the true density, and the registry of the optional ones.
-
-The integrands of ``distances`` vanish with the estimate f̂, so the truth's far tails and poles
-need no nodes of their own:
-
-    ∫(f̂ − f)² = ∫f̂(f̂ − 2f) + ∫f²
-    ∫|f̂ − f| = ∫(f̂ − 2 min(f̂, f)) + ∫f
-    ∫(√f̂ − √f)² = ∫(f̂ − 2√(f̂f)) + ∫f
-"""
+"""The losses of an estimate against the true density, and the registry of the optional ones."""
 
 import math
 from collections.abc import Callable
@@ -27,17 +19,31 @@ from snpexp.losses.divergence import density_divergence, snp_divergence
 from snpexp.quadrature.panels import NEGLIGIBLE, Function, Mesh, integrate_kinked, mesh
 from snpexp.snp.fitted import SNPFit
 
+__all__ = ["LOSSES", "Distances", "distances", "kl", "mse", "quantile"]
+
 KINK_ERROR = 3e-7  # allowed in one panel, relative to the whole loss
 KL_ROUNDING = 1e-9  # a divergence that is negative by less than this is zero
 
 
 class Distances(NamedTuple):
-    """The losses of one estimate. One that does not exist is NaN."""
+    """The losses of one estimate. One that does not exist is NaN.
 
-    mse: float  # ∫(f̂ − f)²
-    l1: float  # ∫|f̂ − f|
-    hellinger: float  # (∫(√f̂ − √f)²)^½
-    risk: float  # ∫f̂² − 2∫f̂f, the MSE less ∫f²
+    Attributes
+    ----------
+    mse
+        ∫(f̂ − f)²
+    l1
+        ∫|f̂ − f|
+    hellinger
+        (∫(√f̂ − √f)²)^½
+    risk
+        ∫f̂² − 2∫f̂f, the MSE less ∫f²
+    """
+
+    mse: float
+    l1: float
+    hellinger: float
+    risk: float
 
 
 class _Comparison(NamedTuple):
@@ -57,14 +63,29 @@ class _Comparison(NamedTuple):
 def distances(estimate: Any, truth: Density, sample: ArrayLike | None = None) -> Distances:
     """The MSE, the L1 and Hellinger distances and the risk of ``estimate`` against ``truth``.
 
-    ``estimate`` is an SNP fit, a kernel estimate, a ``Density``, or anything that
-    ``snpexp.estimates.adopt`` takes. For the last, ``sample`` shows where it may have narrow peaks.
-    For example, ``distances(snpexp.fit(x, K=4), snpexp.density("sv")).hellinger``.
+    Parameters
+    ----------
+    estimate
+        An SNP fit, a kernel estimate or a ``Density``; or a function, an object with ``pdf``, or a
+        fitted scikit-learn model with ``score_samples``.
+    truth
+        The true density, from ``snpexp.density`` or ``as_density``.
+    sample
+        Where an estimate of your own may have narrow peaks: by default, draws from ``truth``.
+
+    Examples
+    --------
+    >>> truth = snpexp.density("sv")
+    >>> distances(snpexp.fit(truth.rvs(400, 1), K=4), truth).hellinger
     """
     estimate = _known(estimate, truth, sample)
     if isinstance(estimate, SincEstimate):  # signed, and not absolutely integrable
         risk = estimate.risk(truth) if math.isfinite(truth.m3) else math.nan
         return Distances(_mse(risk, truth), math.nan, math.nan, risk)
+    # Each integrand vanishes with the estimate f̂, so the truth's far tails and poles need no nodes:
+    #   ∫(f̂ − f)² = ∫f̂(f̂ − 2f) + ∫f²
+    #   ∫|f̂ − f| = ∫(f̂ − 2 min(f̂, f)) + ∫f
+    #   ∫(√f̂ − √f)² = ∫(f̂ − 2√(f̂f)) + ∫f
     pair = _compare(estimate, truth)
     both = np.stack([pair.heights, pair.grid.truth])
     mass = truth.outline.table.integral() + pair.unseen_mass
@@ -79,7 +100,19 @@ def distances(estimate: Any, truth: Density, sample: ArrayLike | None = None) ->
 
 
 def mse(estimate: Any, truth: Density) -> float:
-    """``distances(estimate, truth).mse`` alone, at a fraction of the cost."""
+    """``distances(estimate, truth).mse`` alone, at a fraction of the cost.
+
+    Parameters
+    ----------
+    estimate
+        As for ``distances``.
+    truth
+        The true density.
+
+    Examples
+    --------
+    >>> mse(snpexp.fit(x, K=4), snpexp.density("sv"))
+    """
     estimate = _known(estimate, truth)
     if isinstance(estimate, SincEstimate):
         return distances(estimate, truth).mse
@@ -89,7 +122,16 @@ def mse(estimate: Any, truth: Density) -> float:
 def kl(estimate: Any, truth: Density) -> float:
     """The Kullback–Leibler loss ∫f log(f/f̂): +inf if it diverges, and NaN for a signed estimate.
 
-    The arguments are those of ``distances``: ``kl(snpexp.fit(x, K=4), snpexp.density("sv"))``.
+    Parameters
+    ----------
+    estimate
+        As for ``distances``.
+    truth
+        The true density.
+
+    Examples
+    --------
+    >>> kl(snpexp.fit(x, K=4), snpexp.density("sv"))
     """
     estimate = _known(estimate, truth)
     if _is_signed(estimate):
@@ -100,9 +142,20 @@ def kl(estimate: Any, truth: Density) -> float:
 
 
 def quantile(estimate: Any, truth: Density, p: float) -> float:
-    """The absolute error of the ``p``-quantile, for 0 < p < 1. It is NaN for a signed estimate.
+    """The absolute error of the ``p``-quantile. It is NaN for a signed estimate.
 
-    For example, ``quantile(snpexp.fit(x, K=4), snpexp.density("sv"), p=0.01)``.
+    Parameters
+    ----------
+    estimate
+        As for ``distances``.
+    truth
+        The true density.
+    p
+        The level, between 0 and 1.
+
+    Examples
+    --------
+    >>> quantile(snpexp.fit(x, K=4), snpexp.density("sv"), p=0.01)
     """
     p = number("p", p)
     if not 0 < p < 1:

@@ -1,8 +1,8 @@
 """Matplotlib figures. Each function draws on ``axes``, or on new ones, and returns the figure.
 
-``cube`` is one dataset, or a mapping of them as from ``snpexp.store.open_all``. ``estimators``
-chooses and orders what is shown, ``family`` is by default the first, and ``names`` maps labels to
-the names to print.
+``cube`` is one dataset, or a mapping of them as from ``snpexp.open_all``. ``names`` maps the label
+of an estimator, family, density or loss to the name to print. Error bars reach two Monte Carlo
+standard errors either way.
 """
 
 from snpexp.analysis.figures.comparisons import compare, rates, regret, versus_baseline

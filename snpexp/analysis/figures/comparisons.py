@@ -1,7 +1,6 @@
 """Estimators against each other. Error bars reach two Monte Carlo standard errors either way."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -10,8 +9,8 @@ from matplotlib.figure import Figure
 
 from snpexp.analysis import montecarlo, samples, summaries
 from snpexp.analysis.datasets import choose
-from snpexp.analysis.figures import scales, style
-from snpexp.analysis.figures.looks import BUILT_IN, GREY, Look, looks
+from snpexp.analysis.figures import marks
+from snpexp.analysis.figures.looks import BUILT_IN, GREY, looks
 from snpexp.analysis.figures.style import AxesLike, facets, finish, panels, styled, text
 from snpexp.analysis.names import density_name, sentence, split_density
 from snpexp.analysis.results import Cube, Results
@@ -36,9 +35,29 @@ def compare(
 ) -> Figure:
     """The mean ``loss`` of ``estimators`` with error bars, in a panel for each density.
 
-    ``compare(study, ["cvh", "histogram:cvh", "best"], loss="l1")``. The horizontal axis has
-    ``against``: "n", "holdout" or a swept parameter. If that has one value, each estimator gets a
-    row instead. With ``versus``, each mean is divided by that estimator's. ``n`` chooses sizes.
+    Parameters
+    ----------
+    cube
+        The results.
+    estimators
+        The estimators to show, in their order: by default, the main ones.
+    loss
+        The label of a loss.
+    against
+        The horizontal axis: "n", "holdout" or a swept parameter. If that has one value, each
+        estimator gets a row instead.
+    versus
+        An estimator by whose mean loss the others are divided.
+    axes
+        One for each panel: by default, a new figure's.
+    n
+        The sizes to show: by default, all.
+    names
+        Names for people, by label.
+
+    Examples
+    --------
+    >>> compare(study, ["cvh", "histogram:cvh", "best"], loss="l1")
     """
     results = Results.of(cube, estimators, names)
     return _compare(results, loss, against, versus, axes, n)
@@ -56,7 +75,24 @@ def versus_baseline(
 ) -> Figure:
     """The mean ``loss`` of ``estimators`` over that of ``baseline``: below 1 where they win.
 
-    ``versus_baseline(cube, "lscv")``. By default it shows the main rules, and no other baseline.
+    Parameters
+    ----------
+    cube
+        The results.
+    baseline
+        A baseline, or any other estimator.
+    estimators
+        The estimators to show, in their order: by default, the main rules.
+    loss
+        The label of a loss.
+    axes
+        One for each panel: by default, a new figure's.
+    names
+        Names for people, by label.
+
+    Examples
+    --------
+    >>> versus_baseline(cube, "lscv")
     """
     results = Results.of(cube, estimators, names)
     if results.chosen is None and results.families:
@@ -76,7 +112,22 @@ def rates(
 ) -> Figure:
     """The mean ``loss`` of ``estimators`` against n on log scales, beside the parametric rate.
 
-    ``rates(cube, "mse", ["cvh", "best"])``.
+    Parameters
+    ----------
+    cube
+        The results.
+    loss
+        The label of a loss.
+    estimators
+        The estimators to show, in their order: by default, the main ones.
+    axes
+        One for each panel: by default, a new figure's.
+    names
+        Names for people, by label.
+
+    Examples
+    --------
+    >>> rates(cube, "mse", ["cvh", "best"])
     """
     return _compare(Results.of(cube, estimators, names), loss, "n", None, axes, rate=True)
 
@@ -125,14 +176,16 @@ def _compare(
     every_look = looks(results)
     for ax, (_, part) in zip(axes, parts, strict=True):
         part = part.sel(estimator=shown).transpose("estimator", against)
-        if versus is not None:
+        if versus is not None and part.estimate.isnull().all() and (part.infinite > 0).any():
+            ax.text(0.5, 0.5, "Both means are infinite", ha="center", transform=ax.transAxes)
+        elif versus is not None:
             (ax.axvline if in_rows else ax.axhline)(1, color=GREY, linewidth=0.6)
         if in_rows:
-            _rows(ax, part.squeeze(against), names, every_look)
+            marks.rows(ax, part.squeeze(against), names, every_look)
         else:
             if rate and loss in PARAMETRIC_RATES:
                 _parametric_rate(ax, part, PARAMETRIC_RATES[loss])
-            lines(ax, part, names, every_look, log=rate or None)
+            marks.lines(ax, part, names, every_look, log=rate or None)
     if in_rows:
         return finish(axes, text(label), "", shared="y")
     xlabel = "Hold-out share" if against == "holdout" else text(_plain(against))
@@ -171,73 +224,6 @@ def _sweeps(results: Results, parameter: str) -> dict[str, list[str]]:
     return groups
 
 
-def lines(
-    ax: Axes,
-    summary: xr.Dataset,
-    names: Mapping[str, str],
-    every_look: Mapping[str, Look],
-    log: bool | None = None,
-) -> None:
-    """A line for each label in ``names``, the first dimension of ``summary``, along its second."""
-    against = summary.estimate.dims[1]
-    x = summary[against].values.astype(float)
-    log_x = x[0] > 0 and (against == "n" or x[-1] > 15 * x[0])
-    places = scales.side_by_side(x, len(names), log_x) if np.ptp(x) else [x] * len(names)
-    rows = zip(names, places, summary.estimate.values, 2 * summary.se.fillna(0).values, strict=True)
-    infinite = [
-        label
-        for label, row in zip(names, summary.estimate.values, strict=True)
-        if np.isinf(row).any()
-    ]
-    for label, at, means, bars in rows:
-        look, known = every_look[label], ~np.isnan(means)
-        look = (
-            look | {"markersize": 2.2, "linewidth": 0.6} if style.inches_across(ax) < 1.2 else look
-        )
-        finite = np.where(np.isinf(means), np.nan, means)
-        ax.errorbar(at[known], finite[known], bars[known], label=names[label], **look)
-        for place in at[np.isinf(means)]:
-            corner = (place, 1 - 0.06 * infinite.index(label))
-            _infinity(ax, corner, ("data", "axes fraction"), look, ha="center", va="top")
-    ax.update_datalim([(np.min(places), 1), (np.max(places), 1)], updatey=False)
-    ax.set_xscale("log" if log_x else "linear")
-    ax.autoscale_view()
-    ticks = [f"{100 * v:.3g}%" if against == "holdout" else f"{v:,.7g}" for v in x]
-    scales.factor_axis(ax, x, ticks)
-    scales.value_axis(ax, "y", summary.estimate.values, log)
-
-
-def _infinity(ax: Axes, place: Any, coordinates: Any, look: Look, **alignment: Any) -> None:
-    """An infinite value, as its sign at the edge of the panel."""
-    ax.annotate("∞", place, xycoords=coordinates, color=look["color"], fontsize=9, **alignment)
-
-
-def _rows(
-    ax: Axes, summary: xr.Dataset, names: Mapping[str, str], every_look: Mapping[str, Look]
-) -> None:
-    bars = 2 * summary.se.fillna(0).values
-    for row, (label, mean, bar) in enumerate(
-        zip(names, summary.estimate.values, bars, strict=True)
-    ):
-        look: Look = {**every_look[label], "linestyle": "none"}
-        if np.isinf(mean):
-            _infinity(ax, (1, row), ("axes fraction", "data"), look, ha="right", va="center")
-        elif not np.isnan(mean):
-            ax.errorbar(mean, row, xerr=bar, **look)
-    _name_rows(ax, list(names.values()))
-    scales.value_axis(ax, "x", summary.estimate.values)
-
-
-def _name_rows(ax: Axes, names: Sequence[str]) -> None:
-    """Names beside the panels at the left edge; ticks are costly, and the others need none."""
-    place = ax.get_subplotspec()
-    if place is None or place.is_first_col() or not ax.figure.get_constrained_layout():
-        ax.set_yticks(range(len(names)), names)
-    else:
-        ax.set_yticks([])
-    ax.set_ylim(len(names) - 0.4, -0.6)
-
-
 def _parametric_rate(ax: Axes, summary: xr.Dataset, exponent: float) -> None:
     """A line with that slope, from just below the lowest mean at the first n that has one."""
     means = summary.estimate.where(np.isfinite(summary.estimate) & (summary.estimate > 0))
@@ -259,8 +245,24 @@ def regret(
 ) -> Figure:
     """Each ``loss`` over the oracle's, pooled over n: quartiles, and whiskers at 5% and 95%.
 
-    ``regret(cube, "hellinger", estimators=["cvh", "bic"])``. A box or whisker that reaches an
-    infinite ratio runs off the panel, beside the sign ∞.
+    A box or whisker that reaches an infinite ratio runs off the panel, beside the sign ∞.
+
+    Parameters
+    ----------
+    cube
+        The results.
+    loss
+        The label of a loss.
+    axes
+        One for each panel: by default, a new figure's.
+    estimators
+        The estimators to show, in their order.
+    names
+        Names for people, by label.
+
+    Examples
+    --------
+    >>> regret(cube, "hellinger", estimators=["cvh", "bic"])
     """
     results = Results.of(cube, estimators, names)
     ratios = samples.regret(results, loss)
@@ -277,20 +279,6 @@ def regret(
     height = 0.8 + ROW_HEIGHT * len(labels)
     axes = panels([title for title, _ in parts], axes, height=height, small_height=0.8 * height)
     for ax, (_, quantiles) in zip(axes, parts, strict=True):
-        _boxes(ax, quantiles.values, [every_look[label] for label in labels])
-        _name_rows(ax, [text(results.name("estimator", label)) for label in labels])
+        marks.boxes(ax, quantiles.values, [every_look[label] for label in labels])
+        marks.name_rows(ax, [text(results.name("estimator", label)) for label in labels])
     return finish(axes, text(f"{sentence(results.name('loss', loss))} / oracle's"), "", shared="y")
-
-
-def _boxes(ax: Axes, quantiles: np.ndarray, row_looks: Sequence[Look]) -> None:
-    """A box in each row, from five ``quantiles`` with shape (quantile, row)."""
-    rows, colours = np.arange(len(row_looks)), [look["color"] for look in row_looks]
-    edge = 1.5 * np.max(quantiles, where=np.isfinite(quantiles), initial=1)
-    least, lower, median, upper, most = np.minimum(quantiles, edge)
-    ax.axvline(1, color=GREY, linewidth=0.6, zorder=0)
-    ax.hlines(rows, least, most, colours, linewidth=0.8)
-    ax.hlines(rows, lower, upper, colours, linewidth=5)
-    ax.plot(median, rows, "o", color="white", markeredgecolor="black", markeredgewidth=0.6)
-    for row in rows[np.isinf(quantiles[-1])]:
-        _infinity(ax, (1, row), ("axes fraction", "data"), row_looks[row], ha="left", va="center")
-    scales.value_axis(ax, "x", np.minimum(quantiles, edge), log=True)

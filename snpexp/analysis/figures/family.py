@@ -9,6 +9,7 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
 from snpexp.analysis import samples, summaries
+from snpexp.analysis.curves import curves_of
 from snpexp.analysis.datasets import choose, in_blocks, pick
 from snpexp.analysis.figures import scales, style
 from snpexp.analysis.figures.looks import looks
@@ -50,9 +51,31 @@ def curves(
 ) -> Figure:
     """The MSE of one ``replicate`` and its estimates CVL + M₃ and CVH + M₃, for each of ``n``.
 
-    ``curves(cube, "sv", replicate=2)`` is the paper's Figure 2. Vertical lines mark the choices of
-    the rules among ``estimators``, and horizontal ones the MSE of the baselines. ``centred`` takes
-    from CVL and CVH most of the noise that they share at every index.
+    Parameters
+    ----------
+    cube
+        The results.
+    density
+        The label of a density, or a list of them.
+    replicate
+        The sample to show.
+    n
+        The sizes to show: by default, all.
+    centred
+        Whether to take from CVL and CVH most of the noise that they share at every index.
+    axes
+        One for each panel: by default, a new figure's.
+    family
+        The label of a family: by default, the first.
+    estimators
+        The rules whose choices get a vertical line, and the baselines whose MSE gets a horizontal
+        one.
+    names
+        Names for people, by label.
+
+    Examples
+    --------
+    >>> curves(cube, "sv", replicate=2)  # the paper's Figure 2
     """
     results = Results.of(cube, estimators, names)
     where = {"density": density, "n": n, "replicate": [replicate]}
@@ -108,12 +131,31 @@ def curve_bands(
 ) -> Figure:
     """The mean MSE, CVL and CVH along the index, with bands from 10% to 90%, for each of ``n``.
 
-    ``curve_bands(cube, "sv")``. The MSE's band is shaded, and those of CVL and CVH are outlined.
-    The scale is logarithmic, but linear near zero, since CVL and CVH can be negative.
+    The MSE's band is shaded, and those of CVL and CVH are outlined. The scale is logarithmic, but
+    linear near zero, since CVL and CVH can be negative.
+
+    Parameters
+    ----------
+    cube
+        The results.
+    density
+        The label of a density, or a list of them.
+    axes
+        One for each panel: by default, a new figure's.
+    n
+        The sizes to show: by default, all.
+    family
+        The label of a family: by default, the first.
+    names
+        Names for people, by label.
+
+    Examples
+    --------
+    >>> curve_bands(cube, "sv")
     """
     results = Results.of(cube, names=names)
     own = results.family(family).only(density=density, n=n)
-    means = summaries.curves_of(own, (0.1, 0.9))
+    means = curves_of(own, (0.1, 0.9))
     parts = facets(results, means, [own.index, "curve", "quantile"], _lead(results, own))
     parts = [(title, part) for title, part in parts if np.isfinite(part.estimate).any()]
     axes = panels([title for title, _ in parts], axes, columns=2, height=2.4)
@@ -150,7 +192,26 @@ def selection_map(
 ) -> Figure:
     """Heat maps of how often each index is selected, by n, for each rule among ``estimators``.
 
-    ``selection_map(study, "sv", family="histogram")``. The oracle is that of ``loss``.
+    Parameters
+    ----------
+    cube
+        The results.
+    density
+        The label of a density, or a list of them.
+    axes
+        One for each panel: by default, a new figure's.
+    family
+        The label of a family: by default, the first.
+    loss
+        The loss whose oracle is shown.
+    estimators
+        The estimators to show, in their order.
+    names
+        Names for people, by label.
+
+    Examples
+    --------
+    >>> selection_map(study, "sv", family="histogram")
     """
     results = Results.of(cube, estimators, names)
     own = results.family(family).only(density=density)

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from snpexp.analysis import figures, samples, summaries
 from snpexp.analysis.figures.comparisons import leading
 from snpexp.analysis.figures.papers import true_densities
+from snpexp.analysis.names import value_of
 from snpexp.analysis.results import Family, Results
 from snpexp.analysis.tables.catalogue import stem_of
 from snpexp.store.schema import SAMPLE_DIMS, SNP
@@ -34,6 +35,7 @@ BANDS = (
     "Means over the replicates, with bands from 10% to 90%: shaded for the MSE, and outlined for "
     "CVL and CVH. The scale is logarithmic, but linear near zero."
 )
+HATCHED = "Hatched cells were not searched."
 UNFINISHED = "no finished sample has these results"
 
 
@@ -233,7 +235,7 @@ def _has_choices(family: Family, loss: str, rules: list[str]) -> bool:
 
 def _spread(results: Results, family: Family, density: str, loss: str) -> Entries:
     section, stem = results.name("density", density), stem_of(family)
-    caption = f"How often each rule selects each {family.index}. Hatched cells were not searched."
+    caption = f"How often each rule selects each {value_of(family.index)}. {HATCHED}"
     draw = partial(figures.selection_map, results, density, family=family.label, loss=loss)
     chosen = _has_choices(family.only(density=density), loss, results.shown_rules(family))
     yield _plot_if(chosen, Plot(section, f"{stem}selected-{density}", caption, draw))
@@ -259,8 +261,8 @@ def _all_densities(results: Results, family: Family, loss: str, replicate: int |
     draw = partial(
         figures.selection_map, results, densities, loss=loss, estimators=only, family=own
     )
-    caption = f"How often {results.name('rule', rule)} selects each {family.index}."
-    plot = Plot(section, f"{stem}selected", f"{caption} Hatched cells were not searched.", draw)
+    caption = f"How often {results.name('rule', rule)} selects each {value_of(family.index)}."
+    plot = Plot(section, f"{stem}selected", f"{caption} {HATCHED}", draw)
     yield _plot_if(_has_choices(family, loss, [rule]), plot)
 
     draw = partial(figures.curve_bands, results, densities, n=n, family=own)

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from snpexp.analysis import papers, summaries
-from snpexp.analysis.datasets import pick
+from snpexp.analysis.datasets import design_of, pick
 from snpexp.analysis.figures import scales, style
-from snpexp.analysis.figures.comparisons import lines
+from snpexp.analysis.figures.marks import lines
 from snpexp.analysis.figures.style import AxesLike, facets, finish, panels, styled, text
 from snpexp.analysis.results import Cube, Results
 from snpexp.arrays import FloatArray
@@ -22,7 +22,11 @@ def true_densities(results: Results) -> tuple[dict[str, Density], dict[str, str]
     """The densities that can be built again, and for each of the others the reason why not."""
     if "truths" not in results.remembered:
         truths, reasons = results.remembered["truths"] = {}, {}
+        described = design_of(results.root).get("densities", {})
         for label in results.root.density.values.tolist():
+            if label not in described:
+                reasons[label] = "the dataset's attributes do not describe it, as after a join"
+                continue
             try:
                 truths[label] = stored_density(results.root, label)
             except InputError as error:
@@ -34,10 +38,20 @@ def true_densities(results: Results) -> tuple[dict[str, Density], dict[str, str]
 def densities(
     cube: Cube, names: Sequence[str] | Mapping[str, str] | None = None, axes: AxesLike = None
 ) -> Figure:
-    """Figure 1: the true densities. Those in users' code are left out, since it is never run.
+    """Figure 1 of the SNP paper: the true densities, but for those in users' code.
 
-    ``densities(cube)``. ``names`` is a list of the densities to draw, or a mapping of labels to
-    names for people, as in the other figures.
+    Parameters
+    ----------
+    cube
+        The results.
+    names
+        A list of the densities to draw; or names for people, by label.
+    axes
+        One for each panel: by default, a new figure's.
+
+    Examples
+    --------
+    >>> densities(cube, ["sv", "trimodal"])
     """
     results = Results.of(cube, names=names if isinstance(names, Mapping) else None)
     if names is None or isinstance(names, Mapping):
@@ -68,9 +82,28 @@ def fits(
     *,
     names: Mapping[str, str] | None = None,
 ) -> Figure:
-    """Figure 5: one sample's SNP fits over the true density, in a panel for each of ``degrees``.
+    """Figure 5 of the SNP paper: one sample's fits over the true density.
 
-    ``fits(cube, "trimodal", n=900)``. The default ``degrees`` are 0 to 10 and the highest.
+    Parameters
+    ----------
+    cube
+        The results.
+    density
+        The label of a density.
+    n
+        The size of the sample.
+    replicate
+        The sample to show.
+    degrees
+        The K of each panel: by default 0 to 10, and the highest.
+    axes
+        One for each panel: by default, a new figure's.
+    names
+        Names for people, by label.
+
+    Examples
+    --------
+    >>> fits(cube, "trimodal", n=900)
     """
     results = Results.of(cube, names=names)
     if degrees is None:
@@ -99,7 +132,18 @@ def chiu_failure(
 ) -> Figure:
     """Devroye's Theorem 2: where Chiu's rule fails, its L1 error grows with n while nH falls.
 
-    ``chiu_failure(cube)``. There is a line for each density.
+    Parameters
+    ----------
+    cube
+        The results.
+    axes
+        One for each panel: by default, a new figure's.
+    names
+        Names for people, by label.
+
+    Examples
+    --------
+    >>> chiu_failure(cube)  # with a line for each density
     """
     results = Results.of(cube, names=names)
     errors = summaries.mean_loss(results, "l1")

@@ -144,7 +144,7 @@ def _grid_of_panels(
 
 def _wrapped(parts: Sequence[str], columns: int, small: bool) -> str:
     """A title in lines that fit its panel, broken between its ``parts`` where that is enough."""
-    width = (LINE_CHARACTERS if small else LINE_CHARACTERS - 15) // columns - 3
+    width = (LINE_CHARACTERS if small else LINE_CHARACTERS - 15) // columns - (3 if small else 5)
     unbroken = (part.replace(" ", "\xa0") if len(part) < width else part for part in parts)
     return textwrap.fill(", ".join(unbroken), width).replace("\xa0", " ")
 
@@ -161,8 +161,7 @@ def finish(axes: Sequence[Axes], xlabel: str, ylabel: str, shared: str = "") -> 
     then number it.
     """
     figure = cast(Figure, axes[0].get_figure(root=True))
-    if len(axes) > MANY_PANELS:
-        ylabel = textwrap.fill(ylabel, 18)  # the height of a small panel
+    ylabel = textwrap.fill(ylabel, 18 if len(axes) > MANY_PANELS else 30)  # a panel's height
     places = [tuple(ax.get_position(original=True).min) for ax in axes]
     for ax, (x, y) in zip(axes, places, strict=True):
         lowest = not any(left == x and bottom < y for left, bottom in places)
@@ -237,7 +236,16 @@ def mark_choices(ax: Axes, chosen: Mapping[str, float]) -> None:
 def save(figure: Figure, *paths: str | Path) -> None:
     """Write ``figure`` to each path, in the format of its suffix, and close it.
 
-    ``save(figures.regret(cube), "regret.pdf", "regret.png")``.
+    Parameters
+    ----------
+    figure
+        Any Matplotlib figure.
+    *paths
+        The files to write.
+
+    Examples
+    --------
+    >>> save(regret(cube), "regret.pdf", "regret.png")
     """
     try:
         if engine := figure.get_layout_engine():  # laying out is much of the work: do it once

@@ -145,14 +145,14 @@ def _title(results: Results, family: Family, title: str) -> str:
 
 
 def _selection(results: Results, family: Family, loss: str) -> Iterator[Table]:
-    index = family.index
+    index, one = family.index, names.value_of(family.index)
     shares = of_rules(results, family, summaries.selection_frequency(results, family.label, loss))
     if shares.replicates.any():
         lines, done = choices_in_a_line(shares, index), _replicates(summaries.counts(results).done)
         yield Table(
             f"{stem_of(family)}selected_{index}",
-            _title(results, family, f"How often each {index} is selected"),
-            f"Entries are the extremes, quartiles and mode of the {index} that each rule selects, "
+            _title(results, family, f"How often each {one} is selected"),
+            f"Entries are the extremes, quartiles and mode of the {one} that each rule selects, "
             "and the share of samples at the mode ± its Monte Carlo standard error. The oracle has "
             f"the least {results.name('loss', loss)}. {done}",
             choices_in_columns(shares, index),
@@ -166,8 +166,8 @@ def _of_choices(results: Results, family: Family, loss: str) -> Iterator[Describ
     means = of_rules(results, family, summaries.mean_degree(results, family.label, loss))
     yield f"{stem}mean_{index}", _title(results, family, f"Mean selected {index}"), MEANS, means
     cut_off = of_rules(results, family, summaries.at_max_K(results, family.label, loss))
-    title = _title(results, family, f"Share of choices cut off at the last {index} searched")
-    yield f"{stem}at_max_{index}", title, SHARES, cut_off
+    title = f"Share of choices cut off at the last {names.value_of(index)} searched"
+    yield f"{stem}at_max_{index}", _title(results, family, title), SHARES, cut_off
 
 
 def _of_the_papers(results: Results) -> Iterator[Described]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from snpexp.analysis import names, papers, summaries
+from snpexp.analysis import curves, names, papers, summaries
 from snpexp.analysis.notes import notes
 from snpexp.analysis.results import Results
 from snpexp.analysis.tables import latex
@@ -42,9 +42,9 @@ def _details(results: Results, loss: str) -> Iterator[tuple[str, pd.DataFrame]]:
     for label, family in results.families.items():
         if results.shown_rules(family):
             stem = stem_of(family)
-            yield f"{stem}cv_bias", tidy(summaries.cv_bias(results, label))
+            yield f"{stem}cv_bias", tidy(curves.cv_bias(results, label))
             yield f"{stem}agreement", tidy(papers.agreement(results, family=label))
-            yield f"{stem}mean_curves", tidy(summaries.mean_curves(results, (), label))
+            yield f"{stem}mean_curves", tidy(curves.mean_curves(results, (), label))
 
 
 def write_tables(

@@ -55,8 +55,18 @@ def _cell(dims: Sequence[str], labels: Sequence[object]) -> str:
 def headline(cube: Cube, loss: str | None = None, estimators: Sequence[str] | None = None) -> str:
     """How often each rule chose each index, with the loss that this cost, and the baselines' loss.
 
-    ``print(headline(cube))``. ``loss`` is by default one that every density has, and
-    ``estimators`` chooses and orders the rows.
+    Parameters
+    ----------
+    cube
+        The results.
+    loss
+        The label of a loss: by default, one that every density has.
+    estimators
+        The estimators to show, in their order.
+
+    Examples
+    --------
+    >>> print(headline(cube, estimators=["cvh", "bic"]))
     """
     results = Results.of(cube, estimators)
     loss = loss or results.usual_losses[-1]
