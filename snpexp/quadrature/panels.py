@@ -70,7 +70,9 @@ class Piecewise:
         """∫ exp(itx) f(x) dx, by Filon's method: exact however fast the exponential turns."""
         half = np.diff(self.edges) / 2
         turn = np.multiply.outer(t, half)
-        panels = sum(1j**k * self.coefficients[:, k] * spherical_jn(k, turn) for k in range(ORDER))
+        sizes = half @ np.abs(self.coefficients)
+        degrees = np.flatnonzero(sizes >= NEGLIGIBLE * sizes[0]).tolist()
+        panels = sum(1j**k * self.coefficients[:, k] * spherical_jn(k, turn) for k in degrees)
         phase = np.exp(1j * np.multiply.outer(t, self.edges[:-1] + half))
         return np.sum(2 * half * phase * panels, axis=-1)
 

@@ -28,13 +28,16 @@ PARTS = {
     "one sample": lambda cube: cube.sel(
         density="a", n=400, replicate=3, rule="cvh", baseline="chiu"
     ),
-    "one degree": lambda cube: cube.sel(K=2, density="a", n=400, rule=["cvh"]),
+    "one degree": lambda cube: cube.sel(K=2, density="a", n=400, rule=["cvh"], baseline=["lscv"]),
     "no status": lambda cube: cube[["mse", "selected_K"]].isel(density=[1], n=[1], rule=[3]),
     "a new dimension": lambda cube: xr.concat(
-        [cube.isel(density=[1], n=[1], rule=[3, 6])] * 2, pd.Index(["full", "local"], name="search")
+        [cube.isel(density=[1], n=[1], rule=[3], baseline=[1])] * 2,
+        pd.Index(["full", "local"], name="search"),
     ),
     "other sizes": lambda cube: xr.concat(
-        [cube.isel(density=[d], n=[d], rule=[3]) for d in (0, 1)], "density", join="outer"
+        [cube.isel(density=[d], n=[d], rule=[3], baseline=[1]) for d in (0, 1)],
+        "density",
+        join="outer",
     ),
 }
 
@@ -48,7 +51,7 @@ def test_a_cube_that_was_taken_apart_gives_the_same_means(noise, change):
 
 @pytest.mark.parametrize("change", PARTS.values(), ids=list(PARTS))
 def test_any_part_has_tables_and_figures(noise, change):
-    results = Results.of(change(noise))
+    results = Results.of(change(noise.drop_vars(["hellinger", "baseline_hellinger"])))
     assert "Mean MSE" in tables.summary_text(results, tables.tables(results))
     assert "cvh" in analysis.headline(results)
     plots = gallery.gallery(results, ["mse"], None, every=False)
@@ -60,6 +63,12 @@ def test_replicates_of_two_studies_all_count(noise):
     assert (twice.replicates == 2 * analysis.mean_loss(noise).replicates).all()
     with pytest.raises(InputError, match="density = b twice"):
         analysis.mean_loss(xr.concat([noise, noise], "density"))
+
+
+def test_a_density_from_a_second_study_is_left_out_with_that_reason(noise):
+    noise.attrs["design"] = json.dumps({"densities": {"c": {}}})
+    left_out = next(gallery.gallery(Results.of(noise), ["mse"], None, every=False))
+    assert left_out.name == "figure1-densities, for b, a" and "after a join" in left_out.reason
 
 
 def test_a_sample_is_pending_only_if_the_experiment_still_lists_it(noise):

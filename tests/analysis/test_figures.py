@@ -89,6 +89,13 @@ def test_an_infinite_loss_is_marked(noise):
         assert [{text.get_text() for text in ax.texts} for ax in figure.axes] == [{"∞"}, set()]
 
 
+def test_a_ratio_of_two_infinite_means_says_so(noise):
+    noise.baseline_kl[0] = np.inf
+    figure = figures.versus_baseline(noise, "chiu", ["lscv"], "kl")
+    texts = [[text.get_text() for text in ax.texts] for ax in figure.axes]
+    assert texts == [["Both means are infinite"], []]
+
+
 def test_an_estimator_has_one_look_in_every_figure(study):
     rules = [*study["snp"].rule.values[:-2], "hq", "other"]
     study = {label: cube.assign_coords(rule=rules) for label, cube in study.items()}

@@ -15,8 +15,10 @@ def plots(cube, **options):
 
 def test_a_report_keeps_users_text_as_text(noise, tmp_path):
     label = r"../<script>$\x_$&%"
-    cube = noise.isel(density=[0], n=[1], replicate=[0], rule=[3]).drop_vars("hellinger")
-    cube = cube.drop_dims("baseline").assign_coords(density=[label])
+    cube = noise.isel(density=[0], n=[1], replicate=[0], rule=[3])[
+        ["mse", "cvh", "selected_K", "m3", "sample_m3"]
+    ]
+    cube = cube.assign_coords(density=[label])
     written = analysis.report(cube, tmp_path, label, loss="mse", names={"cvh": label})
     assert "curves-script-x_.png" in [picture.name for picture in written.figures]
     assert all(path.with_suffix(".pdf").read_bytes()[:4] == b"%PDF" for path in written.figures)
@@ -41,7 +43,7 @@ def test_an_error_in_a_figure_is_not_swallowed(noise, tmp_path, monkeypatch):
 
     monkeypatch.setattr(figures, "rates", refuse)
     with pytest.raises(InputError, match="a fault"):
-        analysis.report(noise, tmp_path, estimators=["lscv"])
+        analysis.report(noise[["baseline_mse"]], tmp_path)
 
 
 def test_the_figures_of_baselines_alone(noise):
@@ -51,10 +53,10 @@ def test_the_figures_of_baselines_alone(noise):
 
 
 def test_every_family_and_factor_has_its_figures(study, shares):
-    found = plots(study)
+    found = plots({label: cube.isel(density=[1], n=[1], rule=[3]) for label, cube in study.items()})
     for name in ("snp-versus-smooth", "smooth-curves-a", "smooth-selected-a", "smooth-bands-a"):
         assert found[name].draw().axes
-    found = plots(shares.isel(n=[1]))
+    found = plots(shares.isel(n=[1], rule=[3]))
     for name in ("against-df", "against-holdout", "curves-t(df=3)", "bands-t(df=3)"):
         assert len(found[name].draw().axes) == 2
 

@@ -116,7 +116,7 @@ def test_replicates_needed_go_with_the_inverse_square(noise):
 
 @pytest.mark.parametrize("summarise", SUMMARIES)
 def test_a_cube_read_in_blocks_gives_the_same(noise, summarise, monkeypatch):
-    noise = noise.isel(density=[0], n=[0, 1])
+    noise = noise.isel(density=[0], n=[0, 1], rule=[3, 6])
     whole = summarise(noise)
     monkeypatch.setattr(datasets, "BLOCK_BYTES", 2000)
     xr.testing.assert_allclose(summarise(noise.chunk()), whole)
@@ -124,6 +124,7 @@ def test_a_cube_read_in_blocks_gives_the_same(noise, summarise, monkeypatch):
 
 @pytest.mark.parametrize("summarise", [s for s in SUMMARIES if s is not analysis.counts])
 def test_one_replicate_has_no_error_and_none_has_no_estimate(noise, summarise):
+    noise = noise.isel(rule=[3, 6])
     assert summarise(noise.isel(replicate=[5])).se.isnull().all()
     noise.status[:] = noise.snp_status[:] = noise.baseline_status[:] = 0
     assert summarise(noise).estimate.isnull().all()
@@ -216,6 +217,7 @@ def test_a_familys_choices_are_values_of_its_own_index(study):
 
 @pytest.mark.parametrize("summarise", SUMMARIES)
 def test_each_share_is_a_study_of_its_own(shares, summarise):
+    shares = shares.isel(rule=[3, 6])
     alone = shares.sel(holdout=0.5, drop=True).drop_vars("searched").isel(K=slice(4))
     together = summarise(shares)
     if "holdout" in together.dims:

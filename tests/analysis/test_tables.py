@@ -42,25 +42,28 @@ def named(cube, **options):
     return {table.name: table for table in tables.tables(cube, **options)}
 
 
-def test_tables_keep_the_cubes_order_and_flag_a_short_count(noise):
-    found = named(noise)
+def lean(cube, loss="mse"):
+    """``cube`` with one loss and no folds or bandwidths, which leaves half as many tables."""
+    others = [label for label in ("mse", "l1", "hellinger", "kl") if label != loss]
+    unused = [*others, *(f"baseline_{label}" for label in others), "fold_mse", "bandwidth"]
+    return cube.drop_vars([*unused, "chiu_lambda"], errors="ignore")
+
+
+def test_tables_keep_the_cubes_order_and_flag_a_short_count_and_csv_keeps_every_digit(noise):
+    found = named(lean(noise))
     cells = found["mse"].cells
     assert list(cells.columns) == ["n = 100", "n = 400", "n = 1600"]
     assert list(cells.index[:2]) == [("b", "bic"), ("b", "aic")]
     assert cells.loc[("b", "lscv"), "n = 100"].endswith(" [9]")
     assert found["counts"].cells.loc["b", 100].tolist() == [10, 1, 1, 1, 1]
 
-
-def test_csv_keeps_every_digit(noise):
-    saved = pd.read_csv(
-        io.StringIO(to_csv(named(noise)["mse"].data)), converters={"estimate": float}
-    )
+    saved = pd.read_csv(io.StringIO(to_csv(found["mse"].data)), converters={"estimate": float})
     assert saved.estimate.tolist() == analysis.mean_loss(noise).estimate.values.ravel().tolist()
     assert {"se", "replicates", "failed", "unconverged"} < set(saved)
 
 
 def test_users_labels_stay_text(noise):
-    results = Results.of(noise.assign_coords(density=AWKWARD))
+    results = Results.of(lean(noise).isel(n=[0]).assign_coords(density=AWKWARD))
     table = named(results)["mse"]
     assert to_csv(table.data).splitlines()[1].startswith("'=1+1")
     assert r"\&\$x\_\$" in latex(table, results)
@@ -68,6 +71,7 @@ def test_users_labels_stay_text(noise):
 
 
 def test_the_user_chooses_orders_and_names_the_estimators(study):
+    study = {label: lean(cube).isel(n=[0]) for label, cube in study.items()}
     results = Results.of(study, ["lscv", "smooth:cvh", "bic"], {"smooth": "Mine", "b": "Bumps"})
     found = named(results)
     assert found["mse"].data.estimator.unique().tolist() == ["lscv", "smooth:cvh", "bic"]
@@ -91,14 +95,14 @@ def test_a_densitys_name_for_people(noise, label, name):
 
 def test_an_infinite_mean_shows_with_its_share(noise):
     noise.baseline_kl[1, 1, :3, 0] = np.inf
-    table = named(noise)["kl"]
+    table = named(noise.drop_vars("fold_mse").isel(n=[1]))["kl"]
     assert table.cells.loc[("a", "lscv"), "n = 400"] == "inf (25% inf)"
     assert "the loss is infinite" in table.caption
     assert table.data.infinite.max() == 0.25
 
 
 def test_tables_keep_the_hold_out_share(shares):
-    found = named(shares)
+    found = named(lean(shares))
     assert found["mse"].cells.index.names == ["density", "holdout", "estimator"]
     assert {"holdout", "df"} < set(found["mse"].data)
     assert "t(df=3), n = 400, holdout = 0.5: 12 done" in analysis.headline(shares)
@@ -106,7 +110,8 @@ def test_tables_keep_the_hold_out_share(shares):
 
 def test_latex_aligns_decimals_and_says_what_it_shows(noise):
     noise.selected_K[0, 0, :, 0] = [0, 0, 4, 4, 4, 1, 1, 1, 1, 1, 1, 1]
-    results, found = Results.of(noise), named(noise)
+    results = Results.of(lean(noise).isel(n=[0]))
+    found = named(results)
     estimate, se = found["mse"].cells.iloc[0, 0].split(" ± ")
     source = latex(found["mse"], results)
     assert rf"BIC & 1 & {estimate[1:]} & ${{}}\pm{{}}$0 & {se[1:]} &" in source
@@ -145,6 +150,13 @@ def test_notes_say_why_a_rule_or_a_loss_is_missing(study):
     ]
     for pattern, note in zip(expected, notes(Results.of(study), ["kl"]), strict=True):
         assert re.match(pattern, note)
+
+
+def test_a_title_reads_well_for_any_index(study):
+    title = named(lean(study["smooth"]).rename(h="bins", selected_h="selected_bins"))[
+        "selected_bins"
+    ].title
+    assert title == "How often each value of bins is selected"
 
 
 def test_the_headline_has_every_family(study):
