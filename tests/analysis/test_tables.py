@@ -110,7 +110,7 @@ def test_tables_keep_the_hold_out_share(shares):
 
 def test_latex_aligns_decimals_and_says_what_it_shows(noise):
     noise.selected_K[0, 0, :, 0] = [0, 0, 4, 4, 4, 1, 1, 1, 1, 1, 1, 1]
-    results = Results.of(lean(noise).isel(n=[0]))
+    results = Results.of(lean(noise).isel(n=[0, 1]))
     found = named(results)
     estimate, se = found["mse"].cells.iloc[0, 0].split(" ± ")
     source = latex(found["mse"], results)

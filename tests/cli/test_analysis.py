@@ -2,11 +2,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import pandas as pd
 import pytest
 import xarray as xr
 
 import snpexp
+from snpexp.analysis import figures
 
 STUDY = """
 densities = ["trimodal", "own.py:truth"]
@@ -39,7 +41,12 @@ def test_summary_prints_and_writes_the_cubes_numbers(command, store):
     assert saved.estimate["trimodal", "cvh"] == pytest.approx(float(expected))
 
 
-def test_report_draws_the_papers_figures(command, store):
+def test_report_draws_the_papers_figures(command, store, monkeypatch):
+    def save_one_pixel(figure, png, pdf):  # the page's own tests write real files
+        plt.imsave(png, [[0]])
+        plt.close(figure)
+
+    monkeypatch.setattr(figures, "save", save_one_pixel)
     options = ["--replicate", "2", "--estimators", "cvh", "--name", "cvh=Hold-out CV"]
     result = command("report", store, *options)
     assert result.returncode == 0
