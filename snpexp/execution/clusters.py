@@ -3,6 +3,7 @@
 import asyncio
 import concurrent.futures
 import logging
+import resource
 import time
 import warnings
 from collections.abc import Coroutine, Iterator
@@ -23,6 +24,7 @@ LOOPBACK_HTTP = "127.0.0.1:0"  # Dask always serves HTTP, by default to the whol
 ASK_EVERY = 2.0  # seconds between questions to the scheduler
 CONNECT_TIMEOUT, CLOSE_TIMEOUT = 10, 3  # seconds
 MISSED_HEARTBEATS = 10  # seconds by which a frozen worker's heartbeat trails the newest
+MACOS_OPEN_FILES = 10_240  # the most that it allows, though it reports no limit
 SILENT = logging.CRITICAL + 1  # the run reports its own faults, in its own words
 LOST_SCHEDULER = "the connection to the Dask scheduler was lost"
 
@@ -120,6 +122,15 @@ class OwnCluster(Cluster):
         return self.client.cluster.scheduler.total_nthreads
 
 
+class _LocalWorker(OwnCluster):
+    """A cluster whose one worker runs in this process too, so that no other can come."""
+
+    def poll(self) -> int:
+        if not (threads := super().poll()):
+            raise Fault(LOST_SCHEDULER)
+        return threads
+
+
 @contextmanager
 def quiet_dask() -> Iterator[None]:
     with dask.config.set(DASK_SETTINGS), silence_logging_cmgr(SILENT), warnings.catch_warnings():
@@ -127,9 +138,18 @@ def quiet_dask() -> Iterator[None]:
         yield
 
 
+def allow_many_files() -> None:
+    """Raise this process's limit on open files, of which each worker and core takes a few."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = MACOS_OPEN_FILES if most == resource.RLIM_INFINITY else most
+    with suppress(ValueError, OSError):  # most clusters are small enough without
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
+
+
 @contextmanager
 def own_client(credentials: str, **options: Any) -> Iterator[Client]:
     """A client of a scheduler in this process. The ``options`` are those of LocalCluster."""
+    allow_many_files()
     with (
         quiet_dask(),
         LocalCluster(
@@ -162,7 +182,7 @@ def local_cluster(workers: int | None, progress_file: Path | None = None) -> Ite
             **WORKER_OPTIONS,
         ) as client,
     ):
-        yield OwnCluster(client, progress_file)
+        yield _LocalWorker(client, progress_file)
 
 
 @contextmanager

@@ -16,7 +16,6 @@ from typing import Any, Self
 from distributed import Future, KilledWorker
 
 from snpexp.execution.clusters import LOST_SCHEDULER, Cluster, Fault
-from snpexp.execution.marker import BETWEEN_FITS
 from snpexp.execution.progress import LongFit
 from snpexp.execution.setbacks import Work, after_halt, after_loss
 from snpexp.execution.tasks import Report, Task
@@ -42,6 +41,7 @@ class InFlightTasks:
         self.retries: deque[Work] = deque()
         self.arrivals: SimpleQueue[dict[str, Any]] = SimpleQueue()
         self.slow: dict[str, LongFit] = {}  # by key
+        self.last_computing: dict[Work, float] = {}  # when its process was last seen at work
         self.workers, self.longest_task, self.quiet_since = 0, 0.0, time.monotonic()
 
     def __enter__(self) -> Self:
@@ -99,17 +99,20 @@ class InFlightTasks:
                 news = self.arrivals.get(timeout=wait)
                 if (work := self.work.get(news["key"])) is None:
                     continue  # another attempt has answered first
-                if "position" in news:
-                    self._note_slow(work, news)
+                if "computing" in news:
+                    self._note_activity(work, news)
                 elif report := self._conclude(work, news):
                     yield work.task, report
 
-    def _note_slow(self, work: Work, news: dict[str, Any]) -> None:
-        if news["position"] == BETWEEN_FITS:
-            self.slow.pop(news["key"], None)
+    def _note_activity(self, work: Work, news: dict[str, Any]) -> None:
+        if news["computing"]:
+            self.last_computing[work] = time.monotonic()
+        if news["long_fit"]:
+            position, drawing, seconds = news["long_fit"]
+            name = work.name(position, drawing)
+            self.slow[news["key"]] = LongFit(time.monotonic() - seconds, name)
         else:
-            name = work.name(news["position"], news["drawing"])
-            self.slow[news["key"]] = LongFit(time.monotonic() - news["seconds"], name)
+            self.slow.pop(news["key"], None)
 
     def _conclude(self, work: Work, news: dict[str, Any]) -> Report | None:
         """The report in ``news``. Without one, the work goes back among the retries."""
@@ -134,16 +137,23 @@ class InFlightTasks:
         return answer
 
     def _withdraw(self, work: Work) -> None:
+        self.last_computing.pop(work, None)
         for key, future in self.attempts.pop(work).items():
             del self.work[key]
             self.slow.pop(key, None)
             future.release()
 
     def _copy_overdue(self) -> None:
-        """Give idle workers a copy of each unanswered task, whose own worker may be frozen."""
-        if time.monotonic() - self.quiet_since < max(LONG_SILENCE, 2 * self.longest_task):
+        """Give idle workers a copy of each unanswered task that is not seen to be computing."""
+        now = time.monotonic()
+        if now - self.quiet_since < max(LONG_SILENCE, 2 * self.longest_task):
             return
-        overdue = [w for w, keys in self.attempts.items() if len(keys) < MOST_ATTEMPTS_AT_ONCE]
+        overdue = [
+            work
+            for work, keys in self.attempts.items()
+            if len(keys) < MOST_ATTEMPTS_AT_ONCE
+            and now - self.last_computing.get(work, self.quiet_since) >= LONG_SILENCE
+        ]
         overdue.sort(key=lambda work: len(self.attempts[work]))
         idle = self.cluster.idle_threads() if overdue else []
         for work, address in zip(overdue, idle, strict=False):

@@ -15,6 +15,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing import Pipe
 
+import psutil
+
 from snpexp.execution.forkserver import FORK, GRACE, NUMBER, kill_group
 from snpexp.execution.marker import LAYOUT, Marker, Step
 
@@ -49,7 +51,10 @@ class ForkServer:
 
     def ask(self, request: int, *descriptors: int) -> int:
         with self.lock:
-            socket.send_fds(self.control, [NUMBER.pack(request)], descriptors)
+            if descriptors:
+                socket.send_fds(self.control, [NUMBER.pack(request)], descriptors)
+            else:
+                self.control.sendall(NUMBER.pack(request))
             if not (reply := self.control.recv(NUMBER.size)):
                 raise ConnectionError("the fork server has ended")
             self.has_forked = True
@@ -81,6 +86,13 @@ class ComputeProcess:
             except ConnectionError:
                 self.close()
                 raise
+
+    def cpu_seconds(self) -> float:
+        """The time that the process has computed for, which stands still while it is frozen."""
+        try:
+            return sum(psutil.Process(self.pid).cpu_times()[:2])
+        except psutil.Error:
+            return 0.0
 
     def ask_for_traceback(self) -> None:
         """Have the process write where it is, which also ends it."""

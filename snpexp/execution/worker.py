@@ -19,6 +19,7 @@ from snpexp.execution.processes import POOL, ComputeProcess
 
 TICK = 0.2  # seconds between looks at a compute process
 LONG_FIT = 5.0  # seconds after which the driver hears of a fit
+TELL_EVERY = 6.0  # seconds between words to the driver on a task that goes on
 LINGER = 20.0  # seconds for which a worker of someone else's cluster keeps its idle processes
 
 
@@ -98,19 +99,22 @@ def _watch(
     process: ComputeProcess, tell: Callable[..., None], wanted: Callable[[], bool]
 ) -> Step | None:
     """Wait until the process answers or dies. If it must be ended instead, return its step."""
-    before, looked, spent, told = Step(), time.monotonic(), 0.0, False
+    before, spent, was_long = Step(), 0.0, False
+    looked = told = time.monotonic()
+    cpu_seconds = 0.0
     while not process.connection.poll(TICK):
         step, now = process.marker.read(), time.monotonic()
         if step._replace(compiling=False) != before:
-            if told:
-                tell(position=BETWEEN_FITS)
-            spent, told = 0.0, False
+            spent = 0.0
         elif not step.compiling:
             spent += min(now - looked, 5 * TICK)  # no more, since the whole job may be suspended
         before, looked = step._replace(compiling=False), now
         if spent > step.allowed or not wanted():
             return step
-        if spent >= LONG_FIT and not told:
-            tell(position=step.position, drawing=step.drawing, seconds=spent)
-            told = True
+        is_long = spent >= LONG_FIT and step.position != BETWEEN_FITS
+        if is_long != was_long or now - told >= TELL_EVERY:
+            earlier, cpu_seconds = cpu_seconds, process.cpu_seconds()
+            long_fit = (step.position, step.drawing, spent) if is_long else None
+            tell(long_fit=long_fit, computing=cpu_seconds > earlier)
+            was_long, told = is_long, now
     return None

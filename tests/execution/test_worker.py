@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 
 import snpexp
-from snpexp.execution import inflight
+from snpexp.execution import inflight, worker
 from snpexp.execution.processes import POOL
 from snpexp.store import failures
 from snpexp.study import stored_sample
@@ -56,15 +56,25 @@ def frozen_once(x):
         os.kill(os.getpid(), signal.SIGSTOP)
     return normal(x)
 
+def busy(x):
+    start = time.monotonic()
+    while time.monotonic() < start + 8:
+        sum(range(100_000))
+        time.sleep(0.02)
+    return normal(x)
+
+def square(number):
+    return number**2
+
 def parallel(x):
     import joblib
 
     found = []
     for method in ("fork", "spawn", "forkserver"):
         with multiprocessing.get_context(method).Pool(1) as pool:
-            found.append(pool.apply(abs, [-1]))
+            found.append(pool.apply(square, [-1]))
     with concurrent.futures.ProcessPoolExecutor(1) as executor:
-        found.append(executor.submit(abs, -1).result())
+        found.append(executor.submit(square, -1).result())
     pids = joblib.Parallel(2)([joblib.delayed(os.getpid)()])
     assert found == [1] * 4 and pids != [os.getpid()]
     assert os.environ["VECLIB_MAXIMUM_THREADS"] == os.environ["OMP_NUM_THREADS"] == "1"
@@ -140,6 +150,20 @@ def test_a_frozen_process_does_not_hold_the_last_samples(run, monkeypatch):
     monkeypatch.setattr(inflight, "LONG_SILENCE", 1)
     cube = run("frozen_once", workers=2)
     xr.testing.assert_identical(cube.baseline_mse, run.expected.baseline_mse)
+
+
+def test_a_long_fit_that_is_computing_is_not_copied(run, monkeypatch):
+    monkeypatch.setattr(inflight, "LONG_SILENCE", 4)
+    monkeypatch.setattr(worker, "TELL_EVERY", 0.5)
+    attempts, submit = [], inflight.InFlightTasks.submit
+    monkeypatch.setattr(
+        inflight.InFlightTasks,
+        "submit",
+        lambda self, work, **place: (attempts.append(work), submit(self, work, **place)),
+    )
+    POOL.put_back(POOL.take())  # so that the fork server is ready
+    run("busy", workers=3, replicates=1)
+    assert len(attempts) == len(set(attempts))
 
 
 def test_a_fit_may_start_processes_in_every_way(run, tmp_path):

@@ -19,13 +19,19 @@ async def work(address: str, keys: Path, name: str, cores: int) -> None:
     import dask.config
     from distributed import Worker
 
-    from snpexp.execution.clusters import DASK_SETTINGS, LOOPBACK_HTTP, WORKER_OPTIONS
+    from snpexp.execution.clusters import (
+        DASK_SETTINGS,
+        LOOPBACK_HTTP,
+        WORKER_OPTIONS,
+        allow_many_files,
+    )
     from snpexp.execution.tls import RunSecurity
 
     try:
         security = RunSecurity((keys / CREDENTIALS).read_text())
     except FileNotFoundError:
         sys.exit(f"There is no {keys}: the run has ended, or this node cannot see that folder.")
+    allow_many_files()
     dask.config.set(DASK_SETTINGS)
     try:
         worker = await Worker(

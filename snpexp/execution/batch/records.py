@@ -29,13 +29,16 @@ class Submission(NamedTuple):
 
     name: str
     place: str
+    logs: str  # the folder
     time: float
     samples: int
     shares: int  # the tasks of its array, or 1
 
     @classmethod
-    def begin(cls, store: Path, samples: int, shares: int) -> Self:
-        submission = cls(uuid.uuid4().hex[:8], _place(store), time.time(), samples, shares)
+    def begin(cls, store: Path, logs: Path, samples: int, shares: int) -> Self:
+        submission = cls(
+            uuid.uuid4().hex[:8], _place(store), str(logs), time.time(), samples, shares
+        )
         (store / FOLDER).mkdir(exist_ok=True)
         journal.append(store / SUBMISSION, [submission])
         return submission
@@ -124,6 +127,8 @@ def status_lines(store: Path) -> list[str]:
         s for job, states in unfinished.items() for s in states if roles[job] == "worker"
     ]:
         lines.append(f"Worker jobs: {describe(workers)}")
+    if not unfinished and (submission := Submission.read(store)):
+        lines.append(f"The logs are in {submission.logs}.")
     if any(state.hopeless for states in unfinished.values() for state in states):
         lines.append(f"A job can never start, so cancel it. {HOPELESS_ADVICE}.")
     return [*lines, *_pace_lines(store)] if unfinished else lines

@@ -47,7 +47,7 @@ def submit(
         tasks = 1
         if array:
             order, tasks = write_order(study, writer, settings.folder, array, settings.cores)
-        submission = records.Submission.begin(store, samples, tasks)
+        submission = records.Submission.begin(store, settings.folder, samples, tasks)
     # The lock is free again by now, since the jobs may start at once.
     if not array:
         script = scripts.driver_script(settings, file, store, cluster, submission.name)

@@ -64,7 +64,7 @@ def write_cluster_file(prologue=(), **changes):
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
-    folder = tmp_path / "Ada's $HOME (2)"
+    folder = tmp_path / "Ada's $(study) 2"  # not $HOME, which Grid Engine itself expands
     folder.mkdir()
     monkeypatch.chdir(folder)
     write_cluster_file()
@@ -148,7 +148,6 @@ def test_cancelled_jobs_are_replaced_and_status_follows_them(assert_as_local):
 def test_a_submitted_study_finishes_by_itself_even_if_requeued(assert_as_local, array):
     Path("hold").touch()
     first = re.match(r"Submitted job (\d+)", snpexp_command("submit", *arguments(), *array).stdout)
-    assert "still in the queue" in snpexp_command("run", "study.toml", "--store", STORE).stderr
     wait_until(held)
     assert re.search(rf"Job {first[1]} .*running", snpexp_command("status", STORE).stdout)
     if QUEUE == "slurm":
@@ -167,6 +166,12 @@ def test_a_job_that_can_never_start_ends_the_wait(command):
     assert done.returncode != 0
     assert re.search(rf"never start .*{reason}", done.stderr)
     wait_until(lambda: not jobs())
+
+
+def test_run_is_refused_while_a_submitted_driver_waits():
+    write_cluster_file(job_extra_directives=[{"slurm": "--hold", "sge": "-h"}[QUEUE]])
+    assert snpexp_command("submit", *arguments()).returncode == 0
+    assert "still in the queue" in snpexp_command("run", "study.toml", "--store", STORE).stderr
 
 
 def test_an_array_above_the_limit_is_explained():
