@@ -3,6 +3,8 @@ site_description: Monte Carlo studies of density estimators
 theme:
   name: readthedocs
   highlightjs: false  # which would be loaded from another site
+extra_css: [site.css]
+use_directory_urls: false  # so that the links work from files too
 markdown_extensions: [tables, pymdownx.superfences]
 plugins:
   - search
@@ -13,7 +15,8 @@ plugins:
             docstring_style: numpy
             docstring_options: { warn_missing_types: false }
             show_root_heading: true
-            show_root_full_path: false
+            show_root_full_path: true
+            show_bases: false
             show_source: false
             members_order: source
             heading_level: 3

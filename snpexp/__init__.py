@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # so that editors see the names' types
+    from snpexp.blend.automatic import estimate as estimate
+    from snpexp.blend.result import DensityEstimate as DensityEstimate
     from snpexp.densities import density as density
     from snpexp.errors import InputError as InputError
     from snpexp.execution.driver import run as run

@@ -72,9 +72,14 @@ def run(
     store
         By default ``results/NAME.zarr`` for a file ``NAME.toml``. With neither, nothing is kept.
         The cube returned is that of SNP and the baselines; ``open_all`` gives the other families.
-    workers, client, scheduler, cluster
-        At most one of: a number of local processes, a Dask client, the address of a Dask
-        scheduler, a cluster file. The default is a local process for each CPU.
+    workers
+        The number of local processes: by default, one for each CPU.
+    client
+        A Dask client to use instead.
+    scheduler
+        The address of a running Dask scheduler to use instead.
+    cluster
+        A cluster file, whose batch queue to use instead.
     tasks
         "auto" groups fits into tasks of about a second; "fit" makes each fit a task.
     retry_failed

@@ -85,8 +85,12 @@ def stored_sample(
     ----------
     cube
         What ``snpexp.open_results`` gives.
-    density, n, replicate
-        The sample's coordinates.
+    density
+        The density's label.
+    n
+        The sample size.
+    replicate
+        The sample's number, from 0.
     experiment
         The experiment file, which is needed only if the density is your own code.
 
@@ -108,8 +112,14 @@ def stored_fit(cube: xr.Dataset, density: str, n: int, replicate: int, K: int) -
     ----------
     cube
         What ``snpexp.open_results`` gives.
-    density, n, replicate, K
-        The fit's coordinates.
+    density
+        The density's label.
+    n
+        The sample size.
+    replicate
+        The sample's number, from 0.
+    K
+        The degree.
 
     Examples
     --------
