@@ -28,7 +28,7 @@ from snpexp.densities import MARRON_WAND
 from snpexp.kernel import KernelDensity
 
 R_PEERS = ("mclust", "gss", "logspline")
-PAPERS_DENSITIES = ("sv", "trimodal", "gaussian", "smooth_comb")
+PAPERS_DENSITIES = ("sv", "orln", "trimodal", "gaussian")
 LEVELS = [0.05, 0.5, 0.95]
 WHOLE_LINE = (-np.inf, np.inf)  # so that an edge at 0 is no easier than any other
 

@@ -69,9 +69,7 @@ def estimate(x: ArrayLike, support: Sequence[float | None] | None = None) -> Den
     body, outliers, spreads = set_aside(continuous)
     scale, nodes = standardise(body)
     low, high = scale.forward(bounds).tolist()
-    # Rounding on the way to the nodes must not carry a point past a bound.
-    limits = min(low, float(nodes.values[0])), max(high, float(nodes.values[-1]))
-    weighted = weigh(nodes, limits)
+    weighted = weigh(nodes, nodes.enclose((low, high)))
 
     parts = [member.fit.density for _, member in weighted]
     counts = [weight * body.size for weight, _ in weighted]

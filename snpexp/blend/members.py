@@ -18,13 +18,16 @@ from snpexp.spline.edges import End, Kind
 from snpexp.spline.path import Penalty, Splines, coarse_splines, fine_splines
 
 LEAST_GAIN = 0.5  # in a normal fit's log-likelihood; a scale that gains less is all but straight
-DISTINCT_WIDTH = 1.2  # the gentle scale is used if it is this many times as wide as the bent one
+GREAT_GAIN = 10.0  # if it gains this much, the gentle scale is used too, ...
+DISTINCT_WIDTH = 1.2  # ... provided that it is this many times as wide
 MAX_DEGREE, MAX_BENT_DEGREE = 10, 5
 
 # A stiff spline follows about this many half waves. The first is all but the penalty's null space.
 STIFF_WAVES = np.append(0.35, 0.9 * 1.5 ** np.arange(7))
 FLAT_WAVES = np.array([0.1, 0.7])
-END_MARGIN = 6.0  # a pair of ends is left out if its merit is this far below the best pair's
+END_MARGIN = 5.0  # a pair of ends is left out if its merit is this far below the best pair's
+PATH_MARGIN = 15.0  # and a fit, if it is this far below another with the same ends
+TAILS_MARGIN = 25.0  # and the flexible fits with two tails, if the stiff ones are this far below
 POLE_DOUBT = 3.0  # taken from a pole's merit, since two close points at an end look like one
 
 # The flexible splines that may step or kink: the order, the penalty and the fewest half waves.
@@ -54,8 +57,11 @@ def all_members(nodes: Nodes, bounds: Bounds) -> list[Member]:
         _peak(nodes),
         *_splines(nodes, bounds, straight=True),
     ]
-    scales = [bent, gentle] if gentle.width > DISTINCT_WIDTH * bent.width else [bent]
-    for scale in scales if bending_gain(nodes, bent) > LEAST_GAIN else []:
+    gain = bending_gain(nodes, bent)
+    scales = [bent] if gain > LEAST_GAIN else []
+    if gain > GREAT_GAIN and gentle.width > DISTINCT_WIDTH * bent.width:
+        scales.append(gentle)
+    for scale in scales:
         moved, (low, high) = scale.apply(nodes), scale.forward(bounds).tolist()
         found = list(_splines(moved, (low, high), straight=False))
         if scale is bent:
@@ -116,20 +122,23 @@ def _peak(nodes: Nodes) -> Member:
 def _splines(nodes: Nodes, bounds: Bounds, straight: bool) -> Iterator[Member]:
     """Stiff splines with each likely pair of ends, and flexible ones with the best pair."""
     coarse = coarse_splines(nodes, bounds)
-    best, best_ends = -math.inf, coarse.tails
+    merits = {}
     for ends in _likely_ends(coarse, straight):
+        traits, best = _end_traits(ends), -math.inf
         closed = all(end.kind != "tail" for end in ends)
         for order in (3, 2, 1) if closed else (3, 2):
-            for fit in coarse.path(
-                order, STIFF_WAVES if order > 1 else FLAT_WAVES, ends, patience=2
-            ):
-                merit = fit.merit() - POLE_DOUBT * sum(end.kind == "pole" for end in ends)
-                if merit > best:
-                    best, best_ends = merit, ends
-                yield Member(fit, (f"spline {order}", *_end_traits(ends)))
+            fits = coarse.path(order, STIFF_WAVES if order > 1 else FLAT_WAVES, ends, patience=2)
+            best = max([best, *map(Fit.merit, fits)])
+            labels = f"spline {order}", *traits
+            yield from (Member(fit, labels) for fit in fits if fit.merit() > best - PATH_MARGIN)
+        merits[ends] = best - POLE_DOUBT * traits.count("pole")
 
+    # A stiff fit can mistake a narrow outer mode for an edge, so the tails get a second chance.
+    chosen = [max(merits, key=merits.__getitem__)]
+    if straight and merits[coarse.tails] > merits[chosen[0]] - TAILS_MARGIN:
+        chosen.append(coarse.tails)
     fine = fine_splines(nodes, bounds)
-    for ends in dict.fromkeys([best_ends, coarse.tails] if straight else [best_ends]):
+    for ends in dict.fromkeys(chosen):
         traits = _end_traits(ends)
         fits = fine.path(2, np.geomspace(9, 0.7 * fine.intervals, 5), ends, patience=12)
         yield from (Member(fit, ("spline 2", *traits)) for fit in fits)

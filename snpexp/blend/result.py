@@ -104,15 +104,13 @@ class DensityEstimate(Distribution):
     def band(self, x: ArrayLike, level: float = 0.95) -> tuple[FloatArray, FloatArray]:
         """The low and high ends of a pointwise confidence band for ``pdf`` at ``x``.
 
-        The first call makes the whole estimate again on up to 60 bootstrap samples.
+        The first call makes the whole estimate again on up to 50 bootstrap samples.
         """
-        level = uncertainty.checked_level(level)
-        y, heights = self.scale.forward(x), self.pdf(x)
-        count = len(self.families)
-        tails = Blend(self.standard.parts[count:], self.standard.weights[count:])
-        aside = self._share * tails.weights.sum() * tails.pdf(y)
-        refitted = np.array([mass * blend.pdf(y) + aside for mass, blend in self._refits])
-        return uncertainty.band(heights, refitted * (heights > 0) / self.scale.width, level)
+        level, root = uncertainty.checked_level(level), np.sqrt(self.pdf(x) * self.scale.width)
+        reach = self._errors.reach(self.scale.forward(x), root, level)
+        return np.maximum(root - reach, 0) ** 2 / self.scale.width, (
+            root + reach
+        ) ** 2 / self.scale.width
 
     def quantile_interval(self, q: ArrayLike, level: float = 0.95) -> tuple[FloatArray, FloatArray]:
         """The low and high ends of a confidence interval for each quantile ``ppf(q)``."""
@@ -185,5 +183,6 @@ class DensityEstimate(Distribution):
         return 1 - float(self._steps[1][-1])
 
     @cached_property
-    def _refits(self) -> list[tuple[float, Blend]]:
-        return uncertainty.refits(self.nodes, self.standard.bounds, max(self.n - self.nodes.n, 0))
+    def _errors(self) -> uncertainty.Errors:
+        limits = self.nodes.enclose(self.standard.bounds)
+        return uncertainty.Errors(self.nodes, limits, max(self.n - self.nodes.n, 0))

@@ -1,18 +1,24 @@
 """A band for the density, and intervals for its quantiles. Both assume independent observations."""
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 from scipy.special import ndtri, stdtrit
 
 from snpexp.arrays import FloatArray
 from snpexp.blend.forms import Blend
-from snpexp.blend.weights import weigh
+from snpexp.blend.members import Member, all_members
+from snpexp.blend.prior import log_weight
+from snpexp.blend.weights import heaviest, weigh
 from snpexp.errors import InputError
 from snpexp.fitting.distribution import Bounds
 from snpexp.fitting.nodes import Nodes
 
 # The cost of a refit grows with the nodes, so a larger sample gets fewer refits.
-REFIT_NODES, LEAST_REFITS, MOST_REFITS = 15_000, 10, 60
+REFIT_NODES, LEAST_REFITS, MOST_REFITS = 10_000, 8, 50
 SEED = 0  # of the bootstrap, so that a band is the same every time
+DISCOUNT = 0.3  # on the price of a parameter, in the rougher blend from which samples are drawn
+LEVELS = np.sin(np.linspace(0, np.pi / 2, 802)[1:-1]) ** 2  # at whose quantiles errors are measured
+SMOOTHING = 8  # of those levels, over which neighbouring errors are averaged
 
 
 def checked_level(level: float) -> float:
@@ -21,34 +27,43 @@ def checked_level(level: float) -> float:
     return float(level)
 
 
-def refits(nodes: Nodes, bounds: Bounds, others: float) -> list[tuple[float, Blend]]:
-    """The whole blend made again on Bayesian bootstrap weights, each time with its mass.
+class Errors:
+    """How far the root of the blend strays from the root of the truth, by a smooth bootstrap.
 
-    The mass varies because the ``others``, the points that are not among the nodes, get such
-    weights too.
+    Samples are drawn from a rougher blend of the same members, and the whole blend is made again on
+    each. The detail that it smooths away then counts as error, as it does with the real sample.
     """
-    rng, found = np.random.default_rng(SEED), []
-    limits = min(bounds[0], float(nodes.values[0])), max(bounds[1], float(nodes.values[-1]))
-    for _ in range(min(max(REFIT_NODES // nodes.values.size, LEAST_REFITS), MOST_REFITS)):
-        weights = rng.gamma(nodes.weights) + 1e-3 * nodes.weights
-        mass = weights.sum() / (weights.sum() + rng.gamma(others))
-        weighted = weigh(Nodes(nodes.values, weights * (nodes.n / weights.sum())), limits)
-        parts = [member.fit.density for _, member in weighted]
-        found.append((mass, Blend(parts, [weight for weight, _ in weighted], bounds)))
-    return found
+
+    def __init__(self, nodes: Nodes, bounds: Bounds, others: float) -> None:
+        """``others`` counts the points of the sample that the ``nodes`` do not stand for."""
+        members = all_members(nodes, bounds)
+        scores = [log_weight(one, nodes.n) + DISCOUNT * one.fit.parameters for one in members]
+        truth = _blend(heaviest(members, scores), bounds)
+        self.points = np.unique(truth.ppf(LEVELS))
+        self.count = min(max(REFIT_NODES // nodes.values.size, LEAST_REFITS), MOST_REFITS)
+        root, rng = np.sqrt(truth.pdf(self.points)), np.random.default_rng(SEED)
+        squares = np.zeros(root.size)
+        for _ in range(self.count):
+            sample = Nodes.of(truth.rough_draws(round(nodes.n), rng))
+            squares += (np.sqrt(_blend(weigh(sample, bounds), bounds).pdf(self.points)) - root) ** 2
+        # The share of the sample that is in the nodes has a binomial error of its own.
+        share = nodes.n / (nodes.n + others)
+        variance = squares / self.count + root**2 * (1 - share) / (4 * nodes.n)
+        self.sizes = np.sqrt(share * gaussian_filter1d(variance, SMOOTHING, mode="nearest"))
+        self.extremes = nodes.values[[0, -1]]
+
+    def reach(self, x: FloatArray, root: FloatArray, level: float) -> FloatArray:
+        """Half the band's width about the ``root`` of the density at ``x``."""
+        sizes = np.interp(x, self.points, self.sizes)
+        # Beyond the data, the error fades with the density.
+        beyond = (x < self.extremes[0]) | (x > self.extremes[1])
+        sizes = np.where(beyond, np.sqrt(sizes * np.minimum(root, sizes)), sizes)
+        return stdtrit(self.count, (1 + level) / 2) * sizes * (root > 0)
 
 
-def band(heights: FloatArray, refitted: FloatArray, level: float) -> tuple[FloatArray, FloatArray]:
-    """The band about ``heights``, from the heights of the refits, one in each row of ``refitted``.
-
-    It is symmetric in the root of the density, whose error is about as large everywhere. The error
-    is measured from the estimate, not from the refits' mean, so a feature that the refits show and
-    the estimate smooths away widens the band.
-    """
-    root = np.sqrt(heights)
-    error = np.sqrt(np.mean((np.sqrt(refitted) - root) ** 2, axis=0))
-    reach = stdtrit(len(refitted), (1 + level) / 2) * error
-    return np.maximum(root - reach, 0) ** 2, (root + reach) ** 2
+def _blend(weighted: list[tuple[float, Member]], bounds: Bounds) -> Blend:
+    weights, members = zip(*weighted, strict=True)
+    return Blend([member.fit.density for member in members], weights, bounds)
 
 
 def level_interval(q: FloatArray, n: int, level: float) -> tuple[FloatArray, FloatArray]:

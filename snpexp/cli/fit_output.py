@@ -48,7 +48,8 @@ def estimate_text(best: DensityEstimate, levels: list[float], support_given: boo
     shares = [
         f"{FAMILY_NAMES[name]} {share:.0%}" for name, share in best.weights.items() if share > 0.005
     ]
-    facts = [("weights", ", ".join(shares)), ("heaviest", best.members[0][1].name)]
+    weight, heaviest = best.members[0]
+    facts = [("weights", ", ".join(shares)), ("heaviest", f"{weight:.0%}: {heaviest.name}")]
     low, high = best.support()
     if support_given or math.isfinite(low) or math.isfinite(high):
         source = "as given" if support_given else "judged from the data; --support sets it"
@@ -80,7 +81,7 @@ def _number(value: float, spread: float) -> str:
     digits = 4 + int(math.log10(abs(value) / spread + 1))
     if 10 ** (digits - 1) <= abs(value) < 1e12:  # a whole number reads better than an exponent
         return f"{value:.0f}"
-    return f"{value:#.{digits}g}"
+    return f"{value:#.{digits}g}" if value else "0"
 
 
 def snp_text(selection: Selection, fit: SNPFit, reason: str, support_given: bool) -> str:

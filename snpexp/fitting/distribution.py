@@ -79,6 +79,11 @@ class Distribution(Density):
         legacy = isinstance(random_state, np.random.RandomState)
         return self._draw(size, random_state if legacy else np.random.default_rng(random_state))
 
+    def rough_draws(self, size: int, rng: np.random.Generator) -> FloatArray:
+        """Sorted draws, many times faster than ``rvs``, from the cdf drawn in straight lines."""
+        tail = self._lower
+        return np.interp(np.sort(rng.random(size)) * tail.total, tail.below, tail.points)
+
     def moment(self, order: int) -> float:
         """The moment E[X^order] about zero."""
         points, masses = self.masses

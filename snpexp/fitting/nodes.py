@@ -50,6 +50,10 @@ class Nodes:
     def variance(self) -> float:
         return float(self.weights @ (self.values - self.mean) ** 2 / self.n)
 
+    def enclose(self, bounds: tuple[float, float]) -> tuple[float, float]:
+        """``bounds``, moved outwards if rounding has carried a node past one."""
+        return min(bounds[0], float(self.values[0])), max(bounds[1], float(self.values[-1]))
+
     def ranked(self, rank: ArrayLike) -> FloatArray:
         """The value of each ``rank``, from 1 for the least to n for the greatest."""
         return np.interp(np.asarray(rank, dtype=float), self._ranks, self.values)

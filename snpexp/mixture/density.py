@@ -29,7 +29,8 @@ class Mixture(Distribution):
 
     def logpdf(self, x: ArrayLike) -> FloatArray:
         x = np.asarray(x, dtype=float)
-        return _logpdf(self.components, x.flatten()).reshape(x.shape)[()]
+        _logpdf(self.components, logs := x.flatten())
+        return logs.reshape(x.shape)[()]
 
     def leverages(self, nodes: Nodes) -> FloatArray:
         """The share of the density at each fitted node that is due to one point there."""
@@ -52,7 +53,7 @@ class Mixture(Distribution):
 
 
 @entry
-def _logpdf(components: FloatArray, x: FloatArray) -> FloatArray:
+def _logpdf(components: FloatArray, x: FloatArray) -> None:
     """Overwrite ``x`` with the log density there."""
     count = components.shape[1]
     peaks, terms = np.empty(count), np.empty(count)
@@ -69,4 +70,3 @@ def _logpdf(components: FloatArray, x: FloatArray) -> FloatArray:
                 total += math.exp(terms[j] - top)
         if not math.isnan(x[i]):
             x[i] = top + math.log(total) if total > 0 else -math.inf
-    return x

@@ -27,7 +27,8 @@ class Knots(NamedTuple):
         return _design((x - self.start) / self.step, self.intervals)
 
     def evaluate(self, coefficients: FloatArray, x: FloatArray) -> FloatArray:
-        return _evaluate((x.ravel() - self.start) / self.step, coefficients).reshape(x.shape)
+        _evaluate(values := x.flatten(), self.start, self.step, coefficients)
+        return values.reshape(x.shape)
 
 
 @inlined
@@ -55,9 +56,8 @@ def _design(u: FloatArray, intervals: int) -> tuple[IntArray, FloatArray]:
 
 
 @entry
-def _evaluate(u: FloatArray, c: FloatArray) -> FloatArray:
-    """Overwrite ``u`` with the spline there."""
-    for i in range(u.size):
-        j, b0, b1, b2, b3 = _splines(u[i], c.size - 3)
-        u[i] = b0 * c[j] + b1 * c[j + 1] + b2 * c[j + 2] + b3 * c[j + 3]
-    return u
+def _evaluate(x: FloatArray, start: float, step: float, c: FloatArray) -> None:
+    """Overwrite ``x`` with the spline there."""
+    for i in range(x.size):
+        j, b0, b1, b2, b3 = _splines((x[i] - start) / step, c.size - 3)
+        x[i] = b0 * c[j] + b1 * c[j + 1] + b2 * c[j + 2] + b3 * c[j + 3]

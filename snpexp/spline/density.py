@@ -67,7 +67,7 @@ def _apply(ends: tuple[End, End], x: FloatArray) -> tuple[FloatArray, FloatArray
     left, right = ends
     held = np.maximum(x, left.at) if left.fades else x
     held = np.minimum(held, right.at) if right.fades else held
-    return held, left.log_factor(x) + right.log_factor(x)
+    return held, right.add_log_factor(x, left.add_log_factor(x, np.zeros(x.shape)))
 
 
 def _landmarks(knots: Knots, ends: tuple[End, End], cuts: int) -> FloatArray:

@@ -36,10 +36,11 @@ class End(NamedTuple):
         """Whether the density beyond ``at`` is an exponential, with the spline held still."""
         return self.kind in ("jump", "pole") and not self.known
 
-    def log_factor(self, x: FloatArray) -> FloatArray:
-        outwards = (x.ravel() - self.at) * self.side
+    def add_log_factor(self, x: FloatArray, total: FloatArray) -> FloatArray:
+        """Add the log of the factor at ``x`` to ``total``, and return that."""
         power = POWERS.get(self.kind, math.nan)
-        return _log_factor(outwards, self.gap, power, self.known).reshape(x.shape)
+        _add(x.flatten(), self.side, self.at, self.gap, power, self.known, total.reshape(-1))
+        return total
 
     def landmarks(self, span: float) -> FloatArray:
         """Points between which the factor is smooth, out to where it is negligible."""
@@ -55,10 +56,12 @@ class End(NamedTuple):
 
 
 @entry
-def _log_factor(outwards: FloatArray, gap: float, power: float, known: bool) -> FloatArray:
-    """Overwrite the distances ``outwards`` with the log factor. A tail's ``power`` is NaN."""
-    for i in range(outwards.size):
-        u = max(outwards[i] / gap, -1e100)
+def _add(
+    x: FloatArray, side: int, at: float, gap: float, power: float, known: bool, total: FloatArray
+) -> None:
+    """The work of ``End.add_log_factor``. A tail's ``power`` is NaN."""
+    for i in range(x.size):
+        u = max((x[i] - at) * side / gap, -1e100)  # how many gaps outwards
         if math.isnan(power):
             value = -u * u / 2 if u > 0 else 0.0
         elif power > 0:
@@ -67,8 +70,7 @@ def _log_factor(outwards: FloatArray, gap: float, power: float, known: bool) -> 
             value = power * math.log((1 - min(u, 0.0)) * gap) if power else 0.0
             if u > 0:
                 value -= math.inf if known else u
-        outwards[i] = value
-    return outwards
+        total[i] += value
 
 
 def likely_end(nodes: Nodes, kind: Kind, side: int) -> End:

@@ -100,7 +100,7 @@ class Splines:
         parameters += sum(end.kind != "tail" and not end.known for end in ends)
         densities = [LogSpline(self.knots, row, ends) for row in coefficients]
         # A fit that is steep where the data are may have slipped between the quadrature's points.
-        for j in np.flatnonzero(pieces(coefficients[:, self._inner]) > 1):
+        for j in np.nonzero(pieces(coefficients[:, self._inner]) > 1)[0]:
             logliks[j] -= self.nodes.n * densities[j].log_mass
         return list(map(Fit, densities, logliks.tolist(), parameters.tolist()))
 
@@ -158,8 +158,10 @@ class Splines:
     def _factor(self, end: End) -> tuple[FloatArray, float]:
         """An end's factor at the points of the quadrature, and its part of the log-likelihood."""
         if end not in self._factors:
-            loglik = float(self.nodes.weights @ end.log_factor(self.nodes.values))
-            factor = np.exp(end.log_factor(self.points))
+            loglik = float(
+                self.nodes.weights @ end.add_log_factor(self.nodes.values, 0 * self.nodes.weights)
+            )
+            factor = np.exp(end.add_log_factor(self.points, 0 * self.masses))
             factor[0 if end.side < 0 else -1] *= end.gap if end.fades else 0
             if end.fades:
                 factor[(self.points - end.at) * end.side > 0] = 0

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 LINE: dict[str, Any] = {"color": BLUE, "linewidth": 1.4}
 BAND: dict[str, Any] = {"color": BLUE, "alpha": 0.2, "linewidth": 0}
 SNP_LINE: dict[str, Any] = {"color": GREY, "linewidth": 0.7, "linestyle": (0, (4, 2))}
+HEADROOM = 1.2  # above the highest curve or bar, for the legend
 TAIL_POINTS = 400  # drawn in each tail: all the outermost, and then ever fewer of the rest
 LONG_TAIL = 25  # a tail of positive values whose end is this many times its start gets a log axis
 
@@ -48,7 +49,7 @@ def own_data(
             ax.plot(selection.curves[name], label=name.upper(), **look(name, marker=False))
         style.mark_choices(ax, chosen)
         ax.set_xlabel("K")
-        ax.legend()
+        ax.legend(loc="center right")
     return cast(Figure, density.get_figure(root=True))
 
 
@@ -58,7 +59,7 @@ def _density(ax: Axes, x: FloatArray, best: "DensityEstimate", fit: "SNPFit") ->
     edges = _bins(continuous, grid[0], grid[-1], best.support())
     heights = np.histogram(continuous, edges)[0] / (x.size * np.diff(edges))
     beyond = np.count_nonzero((continuous < edges[0]) | (continuous > edges[-1]))
-    label = f"data; {beyond:,} more in the tails below" if beyond else "data"
+    label = f"data; {beyond:,} more in the tail panels" if beyond else "data"
     ax.stairs(heights, edges, fill=True, color="0.87", label=label)
 
     inside = np.unique(
@@ -72,9 +73,9 @@ def _density(ax: Axes, x: FloatArray, best: "DensityEstimate", fit: "SNPFit") ->
     for value, mass in best.atoms.items():
         label = f"point mass of {100 * mass:.3g}% at {value:g}"
         ax.plot(value, 0, "^", color="black", markersize=5, clip_on=False, zorder=4, label=label)
-    ax.set_ylim(0, 1.05 * max(heights.max(), min(high.max(), 1.5 * curve.max())))
-    ax.set_ylabel("density")
-    ax.legend()
+    top = max(heights.max(), min(high.max(), 2 * curve.max()))
+    ax.set(xlabel="x", ylabel="density", ylim=(0, HEADROOM * top))
+    ax.legend(loc="upper center", ncols=4, handlelength=2)
 
 
 def _tail(ax: Axes, x: FloatArray, best: "DensityEstimate", fit: "SNPFit", upper: bool) -> None:
@@ -85,7 +86,7 @@ def _tail(ax: Axes, x: FloatArray, best: "DensityEstimate", fit: "SNPFit", upper
     q = 1 - levels if upper else levels
     ax.plot(points, shares, "o", color="black", markersize=1.8, zorder=4)
     ax.plot(best.ppf(q), levels, **LINE)
-    if points.min() > 0 and points.max() > LONG_TAIL * points.min():
+    if x[0] > 0 and points.max() > LONG_TAIL * points.min():
         ax.set_xscale("log")
     ax.set(yscale="log", ylim=(levels[0], 0.6), ylabel="P(X > x)" if upper else "P(X ≤ x)")
     ax.set_xlim(ax.get_xlim())  # the points and the estimate set the range, and nothing else does
