@@ -7,16 +7,19 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import snpexp
-from benchmarks import interfaces, search
+from benchmarks import additions, interfaces, search
 
 PARTS = {
     "speed": search.speed,  # first, as it reads the peak memory
     "quality": search.quality,
+    "heavy-tails": search.heavy_tails,
     "leave-one-out": search.leave_one_out,
     "start-up": interfaces.start_up,
     "workers": interfaces.workers,
     "functions": interfaces.functions,
     "commands": interfaces.commands,
+    "additions": additions.additions,
+    "single-fits": additions.single_fits,
 }
 
 

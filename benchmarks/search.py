@@ -7,19 +7,22 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from snpexp.snp.crossval import FULL, Fold, Method
 
 import snpexp
 from benchmarks.baseline import scipy_path
 from benchmarks.timing import PAPER_DENSITIES, timed
 from snpexp import losses
 from snpexp.densities import MARRON_WAND, Density
-from snpexp.snp import crossval
+from snpexp.families import Context
+from snpexp.families.snp import SNPFamily
+from snpexp.selection import folds
+from snpexp.selection.folds import FULL, Fold
 
 Generator = np.random.Generator
 CLOSE = 0.5  # in log-likelihood; one more degree costs about 3 under BIC
 
 AWKWARD: dict[str, Callable[[int, Generator], np.ndarray]] = {
+    "t2": lambda n, rng: rng.standard_t(2, n),
     "t3": lambda n, rng: rng.standard_t(3, n),
     "cauchy": lambda n, rng: rng.standard_cauchy(n),
     "lognormal": lambda n, rng: rng.lognormal(size=n),
@@ -42,8 +45,8 @@ def draw(names: Iterable[str], sizes: tuple[int, ...], rng: Generator) -> list[n
     return [sampler(n, rng) for sampler in samplers for n in sizes]
 
 
-def score(title: str, samples: list[np.ndarray], max_K: int) -> Iterator[Row]:
-    """Gaps to the best of three searches: the default, the thorough one, and that on −x."""
+def score(title: str, samples: list[np.ndarray], max_K: int, target: str) -> Iterator[Row]:
+    """Gaps to the best of all the searches, which include a thorough one on −x."""
 
     def logliks(x: np.ndarray, search: str = "default") -> np.ndarray:
         return np.array([fit.loglik for fit in snpexp.fit_path(x, max_K, search=search)])
@@ -51,8 +54,8 @@ def score(title: str, samples: list[np.ndarray], max_K: int) -> Iterator[Row]:
     runs = {
         "default": logliks,
         "SciPy": partial(scipy_path, max_K=max_K),
-        "thorough": partial(logliks, search="thorough"),
-        "mirrored": lambda x: logliks(-x, "thorough"),
+        "local": partial(logliks, search="local"),
+        "thorough": lambda x: logliks(-x, "thorough"),
     }
     found, seconds = {name: [] for name in runs}, dict.fromkeys(runs, 0.0)
     for x in samples:
@@ -61,30 +64,39 @@ def score(title: str, samples: list[np.ndarray], max_K: int) -> Iterator[Row]:
             found[name].extend(run(x))
             seconds[name] += time.process_time() - start
     best = np.max(list(found.values()), axis=0)
-    for name in ("default", "thorough", "SciPy"):
+    for name in runs:
         gap = best - found[name]
         yield Row(
             f"{title}: {name}",
             f"{np.mean(gap <= CLOSE):.1%} close, mean gap {gap.mean():.3f}, worst {gap.max():.1f}, "
             f"{seconds['SciPy'] / seconds[name]:.2f}x SciPy",
-            "95%, 0.1, 5, 2x" if name == "default" else "",
+            target if name == "default" else "",
         )
 
 
 def quality(rng: Generator) -> Iterator[Row]:
-    yield from score("paper's densities", draw(PAPER_DENSITIES, (400, 900, 2500), rng), 24)
-    yield from score("Marron–Wand", draw(MARRON_WAND, (200, 2000), rng), 24)
-    yield from score("awkward data", draw(AWKWARD, (100, 700, 5000), rng), 24)
-    yield from score("n = 2,500, K ≤ 50", draw(PAPER_DENSITIES, (2500,), rng), 50)
-    yield from score(
-        "heavy tails, n = 30,000", draw(["t3", "cauchy", "outlier"], (30_000,), rng), 24
-    )
+    paper = draw(PAPER_DENSITIES, (400, 900, 2500), rng)
+    yield from score("paper's densities", paper, 24, "99%, mean gap 0.02, 8x")
+    yield from score("n = 2,500, K ≤ 50", draw(PAPER_DENSITIES, (2500,), rng), 50, "99%")
+    yield from score("Marron–Wand", draw(MARRON_WAND, (200, 2000), rng), 24, "99%")
+    yield from score("awkward data", draw(AWKWARD, (100, 700, 5000), rng), 24, "99%")
+
+
+def heavy_tails(rng: Generator) -> Iterator[Row]:
+    samples = draw(["t2", "t3", "lognormal", "cauchy"], (30_000, 100_000), rng)
+    yield from score("heavy tails, n = 30,000 and 100,000", samples, 24, "95%, worst 5, 5x")
+
+
+def fit_fold(x: np.ndarray, fold: Fold, max_K: int) -> tuple[list[snpexp.SNPFit], np.ndarray]:
+    """The fits of one fold, and the mean of each over the points left out."""
+    path = list(folds.fit_fold(SNPFamily(), x, fold, range(max_K + 1), "fast", Context()))
+    return [fit.estimate for fit, _ in path], np.array([scores["m2"] for _, scores in path])
 
 
 def whole_sample(truth: Density, x: np.ndarray, max_K: int) -> None:
     """All of a study's SNP work for one sample."""
-    for fold in crossval.folds(x.size, Method()):
-        for fit in crossval.fit_fold(x, fold, range(max_K + 1), Method())[0]:
+    for fold in [FULL, *folds.block_folds(x.size, 0.1)]:
+        for fit in fit_fold(x, fold, max_K)[0]:
             (losses.distances if fold == FULL else losses.mse)(fit, truth)
 
 
@@ -106,14 +118,12 @@ def speed(rng: Generator) -> Iterator[Row]:
 
 def leave_one_out(rng: Generator) -> Iterator[Row]:
     """The fast estimate's optimism over that of n refits, with its error over the samples."""
-    degrees, optimisms = range(17), []
+    optimisms = []
     for x in draw(PAPER_DENSITIES, (200,) * 4, rng):
-        fits, fast = crossval.fit_fold(x, FULL, degrees, Method())
-        refits = [
-            crossval.fit_fold(x, Fold("point", i), degrees, Method())[1] for i in range(x.size)
-        ]
+        fits, fast = fit_fold(x, FULL, 16)
+        refits = [fit_fold(x, Fold("point", i), 16)[1] for i in range(x.size)]
         in_sample = np.array([fit.pdf(x).mean() for fit in fits])
-        left_out = [fast.m2, np.mean([scores.m2 for scores in refits], axis=0)]
+        left_out = [fast, np.mean(refits, axis=0)]
         optimisms.append((in_sample - left_out) * x.std())
     fast, refit = np.swapaxes(optimisms, 0, 1)
     ratio = fast.mean(axis=0) / refit.mean(axis=0)

@@ -31,8 +31,24 @@ NODES, WEIGHTS = leggauss(8)
 class SNPFit:
     """The density [P(z)² + ε/√(2π)] exp(−z²/2) / σ, with z = (x − μ)/σ.
 
-    ``theta`` holds the K + 1 coefficients of P in the orthonormal Hermite polynomials, with
-    Σθ² + ε = 1. ``loglik`` is the total over the sample that was fitted.
+    Its methods are those of a frozen SciPy distribution. They take a number or an array of any
+    shape: points ``x``, or probabilities ``q``.
+
+    Parameters
+    ----------
+    mu, sigma
+        The location μ and the scale σ. They are not the mean and the standard deviation.
+    theta
+        The K + 1 coefficients of P in the orthonormal Hermite polynomials, with Σθ² + ε = 1.
+    loglik
+        The total over the sample that was fitted.
+    converged
+        Whether the fit is at a maximum.
+
+    Examples
+    --------
+    >>> fit = snpexp.fit(x, K=8)
+    >>> fit.pdf([0.0, 1.0]), fit.interval(0.95), fit.rvs(100, random_state=1)
     """
 
     mu: float
@@ -121,7 +137,8 @@ class SNPFit:
         """The gradient of ``logpdf`` in (μ, σ, θ₀, …, θ_K), with one row for each observation.
 
         θ moves along the sphere Σθ² = 1 − ε, so the K + 3 columns have rank K + 2 at most. Their
-        means are zero over the sample that was fitted, and they are the moments that EMM matches.
+        means are zero over the sample that was fitted. The score has a spike at each root of P, so
+        it is not for simulation: see ``snpexp.emm.estimate``.
         """
         z = self._standardise(x)
         basis = hermevander(z.ravel(), self.K) * NORMS[: self.K + 1]

@@ -11,5 +11,6 @@ MAX_DEGREE = 64
 
 _DEGREES = range(MAX_DEGREE + 20)  # the search and its steps look a little past the top degree
 ROOT = np.sqrt(_DEGREES)
+PAIR = np.sqrt([k * (k - 1) for k in _DEGREES])
 # The orthonormal polynomial of degree k is NORMS[k] times the monic one, which is quicker to find.
 NORMS = np.array([FIRST / math.sqrt(math.factorial(k)) for k in _DEGREES])

@@ -1,13 +1,13 @@
-"""A Numba number type that holds eight floats and computes on them at once.
+"""Numba number types that hold 64 bytes of floats and compute on them at once.
 
-A kernel written for floats runs on lanes unchanged, and then follows eight starting points of the
-search in the time of one. LLVM maps the type to whatever vector registers the processor has.
+A kernel written for floats runs on lanes unchanged, and then follows 8 starting points of the
+search in the time of one, or 16 in single precision. LLVM maps the types to whatever vector
+registers the processor has, so no result depends on those.
 """
 
 import math
 import operator
 from collections.abc import Callable
-from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -24,22 +24,24 @@ from numba.extending import (
     type_callable,
 )
 
-from snpexp.arrays import FloatArray
-from snpexp.compiled import kernel
+BYTES = 64
+WIDTH = 8  # the lanes in double precision
+WIDEST = 16  # and in single precision
 
-WIDTH = 8  # part of the search's definition, so the same on every processor
-
-Lanes: TypeAlias = Any  # inside a kernel: WIDTH floats
-LaneArray: TypeAlias = Any  # inside a kernel: an array of Lanes
-
+Lanes: TypeAlias = Any  # inside a kernel: one float in each lane
 intrinsic: Any = extending.intrinsic  # its callers omit the first argument, which mypy cannot know
-
-_FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
-_BITS = ir.VectorType(ir.IntType(64), WIDTH)
 
 
 class LanesType(types.Type):
-    """A plain number converts to lanes by filling all of them."""
+    """Lanes of ``element``. A plain number converts to lanes by filling all of them."""
+
+    def __init__(self, element: Any) -> None:
+        super().__init__(f"lanes of {element}")
+        self.element, self.width = element, 8 * BYTES // element.bitwidth
+
+    @property
+    def vector(self) -> Any:
+        return ir.VectorType(ir.DoubleType() if self.width == WIDTH else ir.FloatType(), self.width)
 
     def can_convert_from(self, typingctx: Any, other: types.Type) -> Conversion | None:
         return Conversion.safe if isinstance(other, types.Float | types.Integer) else None
@@ -48,23 +50,31 @@ class LanesType(types.Type):
         return self if self.can_convert_from(typingctx, other) else None
 
 
-_lanes = LanesType("lanes")
-register_model(LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+register_model(LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))
 
 
 @lower_cast(types.Number, LanesType)
 def _broadcast(context: Any, builder: Any, source: Any, target: Any, value: Any) -> Any:
-    value = context.cast(builder, value, source, types.float64)
-    first = builder.insert_element(_FLOATS(None), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
+    value = context.cast(builder, value, source, target.element)
+    first = builder.insert_element(target.vector(None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, _integers(32, target)(None))
+
+
+def _integers(bits: int, kind: LanesType) -> Any:
+    return ir.VectorType(ir.IntType(bits), kind.width)
+
+
+def _signature(*operands: Any) -> Any:
+    """Lanes from lanes, if any of the ``operands`` is lanes."""
+    kinds = [kind for kind in operands if isinstance(kind, LanesType)]
+    return kinds[0](*[kinds[0]] * len(operands)) if kinds else None
 
 
 def _define(function: Any, arity: int, emit: Callable[..., Any]) -> None:
     """Teach Numba ``function`` on lanes; ``emit(builder, *vectors)`` writes its instructions."""
 
     def typer(a: Any, b: Any = None) -> Any:
-        on_lanes = _lanes in (a, b) and not isinstance(a, types.Array)
-        return _lanes(*[_lanes] * arity) if on_lanes else None
+        return None if isinstance(a, types.Array) else _signature(*(a, b)[:arity])
 
     type_callable(function)(lambda context: typer)
     lower_builtin(function, *[LanesType] * arity)(lambda _, builder, __, xs: emit(builder, *xs))
@@ -72,7 +82,9 @@ def _define(function: Any, arity: int, emit: Callable[..., Any]) -> None:
 
 def _llvm(name: str) -> Callable[..., Any]:
     def emit(builder: Any, *xs: Any) -> Any:
-        kind, symbol = ir.FunctionType(_FLOATS, [_FLOATS] * len(xs)), f"llvm.{name}.v{WIDTH}f64"
+        vector = xs[0].type
+        symbol = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
+        kind = ir.FunctionType(vector, [vector] * len(xs))
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), xs)
 
     return emit
@@ -92,7 +104,7 @@ def _add(builder: Any, a: Any, b: Any) -> Any:
 
 
 def _subtract(builder: Any, a: Any, b: Any) -> Any:
-    if _is_product(b):
+    if _is_product(b) and not _is_product(a):
         return _llvm("fmuladd")(builder, builder.fneg(b.operands[0]), b.operands[1], a)
     return _add(builder, a, builder.fneg(b))
 
@@ -109,7 +121,7 @@ _define(operator.truediv, 2, ir.IRBuilder.fdiv)
 _define(operator.neg, 1, ir.IRBuilder.fneg)
 _define(abs, 1, _llvm("fabs"))
 _define(math.sqrt, 1, _llvm("sqrt"))
-_define(np.rint, 1, _llvm("rint"))
+_define(np.floor, 1, _llvm("floor"))
 _define(max, 2, _pick(">"))
 _define(min, 2, _pick("<"))
 
@@ -119,138 +131,71 @@ def if_positive(typingctx: Any, test: Any, then: Any, otherwise: Any) -> Any:
     """``then if test > 0 else otherwise``, lane by lane."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", args[0], _FLOATS(None)), *args[1:])
+        return builder.select(builder.fcmp_ordered(">", args[0], args[0].type(None)), *args[1:])
 
-    return _lanes(_lanes, _lanes, _lanes), emit
-
-
-@intrinsic
-def _binary_exponent(typingctx: Any, x: Any) -> Any:
-    """⌊log₂ x⌋ for x > 0."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        biased = builder.lshr(builder.bitcast(args[0], _BITS), _BITS([52] * WIDTH))
-        return builder.sitofp(builder.sub(biased, _BITS([1023] * WIDTH)), _FLOATS)
-
-    return _lanes(_lanes), emit
+    signature = _signature(test, then, otherwise)
+    return signature and (signature, emit)
 
 
 @intrinsic
-def _power_of_two(typingctx: Any, exponent: Any) -> Any:
-    """2 to a whole ``exponent`` from −1022 to 1023."""
+def rough_log2(typingctx: Any, x: Any) -> Any:
+    """The leading bits of x > 0 read as a number: log₂ x less at most 0.1, with the same floor."""
+    layout, kept = np.finfo(x.element.name), 8
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        biased = builder.add(builder.fptosi(args[0], _BITS), _BITS([1023] * WIDTH))
-        return builder.bitcast(builder.shl(biased, _BITS([52] * WIDTH)), _FLOATS)
+        bits, whole = _integers(layout.bits, x), _integers(32, x)
+        leading = builder.lshr(builder.bitcast(args[0], bits), bits(layout.nmant - kept))
+        number = builder.sitofp(builder.trunc(leading, whole), x.vector)
+        return builder.fsub(builder.fmul(number, x.vector(0.5**kept)), x.vector(layout.maxexp - 1))
 
-    return _lanes(_lanes), emit
+    return x(x), emit
+
+
+@intrinsic
+def power_of_two(typingctx: Any, exponent: Any) -> Any:
+    """2 to a whole ``exponent``, which must be within the range of the floats."""
+    layout = np.finfo(exponent.element.name)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = _integers(layout.bits, exponent)
+        whole = builder.sext(builder.fptosi(args[0], _integers(32, exponent)), bits)
+        biased = builder.add(whole, bits(layout.maxexp - 1))
+        return builder.bitcast(builder.shl(biased, bits(layout.nmant)), exponent.vector)
+
+    return exponent(exponent), emit
 
 
 @overload(math.log, jit_options={"forceinline": True})
 def _log(x: Lanes) -> Any:
+    if not isinstance(x, LanesType):
+        return None
+    terms = 10 if x.width == WIDTH else 4
+
     def log(x: Lanes) -> Lanes:
-        exponent = _binary_exponent(x * math.sqrt(2.0))
-        mantissa = x * _power_of_two(-exponent)
+        exponent = np.floor(rough_log2(x * math.sqrt(2.0)))
+        mantissa = x * power_of_two(-exponent)
         ratio = (mantissa - 1.0) / (mantissa + 1.0)
-        series = 0.0
-        for k in range(10):  # log m = 2 artanh(ratio), and |ratio| < 0.172
-            series = series * (ratio * ratio) + 2.0 / (19 - 2 * k)
+        series = 2.0 / (2 * terms - 1)
+        for k in range(1, terms):  # log m = 2 artanh(ratio), and |ratio| < 0.172
+            series = series * (ratio * ratio) + 2.0 / (2 * (terms - k) - 1)
         return exponent * math.log(2.0) + ratio * series
 
-    return log if x == _lanes else None
+    return log
 
 
 @overload(math.exp, jit_options={"forceinline": True})
 def _exp(x: Lanes) -> Any:
+    if not isinstance(x, LanesType):
+        return None
+    terms, limit = (13, 700.0) if x.width == WIDTH else (6, 80.0)
+
     def exp(x: Lanes) -> Lanes:
-        x = min(max(x, -700.0), 700.0)
-        exponent = np.rint(x * (1.0 / math.log(2.0)))
+        x = min(max(x, -limit), limit)
+        exponent = np.floor(x * (1.0 / math.log(2.0)) + 0.5)
         rest = x - exponent * math.log(2.0)
         series = 1.0
-        for k in range(13):  # Taylor's series, and |rest| < 0.347
-            series = series * (rest * (1.0 / (13 - k))) + 1.0
-        return series * _power_of_two(exponent)
+        for k in range(terms):  # Taylor's series, and |rest| < 0.347
+            series = series * (rest * (1.0 / (terms - k))) + 1.0
+        return series * power_of_two(exponent)
 
-    return exp if x == _lanes else None
-
-
-def _array(
-    context: Any, builder: Any, kind: types.Array, data: Any, shape: list[Any], owner: Any = None
-) -> Any:
-    """An array on the memory at ``data``. Without an ``owner``, no references to it are counted."""
-    array = context.make_array(kind)(context, builder)
-    strides = [context.get_constant(types.intp, 8 * WIDTH if kind.dtype == _lanes else 8)]
-    for length in shape[:0:-1]:
-        strides.insert(0, builder.mul(strides[0], length))
-    data = builder.bitcast(data, array.data.type)
-    context.populate_array(
-        array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=owner
-    )
-    return array._getvalue()
-
-
-@intrinsic
-def scratch(typingctx: Any, shape: Any) -> Any:
-    """An unfilled array of lanes on the stack. It lasts until the calling function returns.
-
-    A thread may have only 512 kB of stack, so this is for sizes of the order of K.
-    """
-    result = types.Array(_lanes, len(shape), "C")
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lengths = cgutils.unpack_tuple(builder, args[0])
-        data = builder.alloca(_FLOATS, size=reduce(builder.mul, lengths))
-        return _array(context, builder, result, data, lengths)
-
-    return result(types.UniTuple(types.intp, len(shape))), emit
-
-
-@intrinsic
-def allocate(typingctx: Any, shape: Any) -> Any:
-    """An unfilled array of lanes on the heap, for sizes that grow with K² or with the data."""
-    result = types.Array(_lanes, len(shape), "C")
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lengths = cgutils.unpack_tuple(builder, args[0])
-        size = reduce(builder.mul, lengths, context.get_constant(types.intp, 8 * WIDTH))
-        owner = context.nrt.meminfo_alloc_aligned(builder, size, 8 * WIDTH)
-        data = context.nrt.meminfo_data(builder, owner)
-        return _array(context, builder, result, data, lengths, owner)
-
-    return result(types.UniTuple(types.intp, len(shape))), emit
-
-
-@intrinsic
-def as_lanes(typingctx: Any, floats: Any) -> Any:
-    """A view of a C-contiguous argument in which its last axis, of length WIDTH, is the lanes."""
-    result = types.Array(_lanes, floats.ndim - 1, "C", aligned=False)
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        source = context.make_array(floats)(context, builder, args[0])
-        shape = cgutils.unpack_tuple(builder, source.shape)[:-1]
-        return _array(context, builder, result, source.data, shape)
-
-    return result(floats), emit
-
-
-@intrinsic
-def as_floats(typingctx: Any, lanes: Any) -> Any:
-    """The reverse view, through which a kernel reads and writes single lanes."""
-    result = types.Array(types.float64, lanes.ndim + 1, "C")
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        source = context.make_array(lanes)(context, builder, args[0])
-        width = context.get_constant(types.intp, WIDTH)
-        shape = [*cgutils.unpack_tuple(builder, source.shape), width]
-        return _array(context, builder, result, source.data, shape)
-
-    return result(lanes), emit
-
-
-@kernel
-def load_rows(rows: FloatArray, first: int, lanes: LaneArray) -> None:
-    """Put ``rows[first:]`` into ``lanes``, one row a lane; the last row fills any lanes left."""
-    floats = as_floats(lanes)
-    for lane in range(WIDTH):
-        for k in range(lanes.size):
-            floats[k, lane] = rows[min(first + lane, rows.shape[0] - 1), k]
+    return exp

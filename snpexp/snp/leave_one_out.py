@@ -12,16 +12,8 @@ import numpy as np
 from snpexp.arrays import FloatArray
 from snpexp.compiled import entry, kernel
 from snpexp.snp.hermite import FLOOR, NORMS
-from snpexp.snp.lanes import (
-    WIDTH,
-    LaneArray,
-    Lanes,
-    allocate,
-    as_floats,
-    as_lanes,
-    load_rows,
-    scratch,
-)
+from snpexp.snp.lane_arrays import LaneArray, allocate, as_floats, as_lanes, load_rows, scratch
+from snpexp.snp.lanes import WIDTH, Lanes
 from snpexp.snp.likelihood import BATCH, derivatives, dot, fill_system, sum_nodes
 from snpexp.snp.newton import eliminate, ripple
 
@@ -56,12 +48,16 @@ def left_out_densities(y: FloatArray, data: FloatArray, points: FloatArray) -> F
 
     ``data`` holds nodes that stand in for ``y``, and ``points`` has at most WIDTH rows.
     """
-    width = points.shape[1]
-    point, slope, z_slope = scratch((width,)), scratch((width,)), scratch((width,))
-    sums, system = scratch((width - 1, 4)), allocate((width + BATCH, width))
-    logs, values, densities = scratch((BATCH,)), scratch((1,)), scratch((1,))
+    nodes, width = as_lanes(data), points.shape[1]
+    point, slope, z_slope = (
+        scratch(nodes, (width,)),
+        scratch(nodes, (width,)),
+        scratch(nodes, (width,)),
+    )
+    sums, system = scratch(nodes, (width - 1, 4)), allocate(nodes, (width + BATCH, width))
+    logs, values, densities = scratch(nodes, (BATCH,)), scratch(nodes, (1,)), scratch(nodes, (1,))
     load_rows(points, np.intp(0), point)
-    sum_nodes(as_lanes(data), point, scratch((0,)), sums)
+    sum_nodes(nodes, point, np.bool_(True), sums)
     loglik = fill_system(point, sums, system[: width + 1])
     shift_unit, stretch_unit = ripple(width - 3)
     system[width - 2, width - 2] += STIFFENING / shift_unit**2

@@ -12,18 +12,38 @@ from numpy.typing import NDArray
 from snpexp.arrays import FloatArray, IntArray
 from snpexp.compiled import entry, kernel
 from snpexp.snp.hermite import NORMS
-from snpexp.snp.lanes import WIDTH
 from snpexp.snp.newton import ripple
 
 Stream = NDArray[np.uint64]
 
+STREAMS_PER_SEED = 1000  # more than there are degrees
 MAX_DECAY = 300.0  # z²/4 is cut off here, so that amplitudes far out keep their signs
+BELL_CUT = 0.0005  # the share cut from each tail of `bell`, which then stays within ±4.2
 
-# These values found the best maxima for their time on simulated samples of many shapes.
-ADD_ROOT, DROP_ROOT, EDIT_AGAIN = 0.65, 0.15, 0.3  # chances of each edit to a parent's signs
-LEAP = 0.2  # the chance that (μ, σ) moves by several ripples of the likelihood, not by one or less
-PILOT_FLOOR = 0.3  # a target is at least this share of the pilot, so no node is all but ruled out
+# The values below found the best maxima for their time on simulated samples of many shapes.
+# A parent's place in its pool is a uniform number to this power, so the best are chosen most.
+MUTATION_FAVOUR, SLIDE_FAVOUR = 3.0, 2.5
+# A target is at least this share of the pilot, so that no node is all but ruled out. A slide keeps
+# its parent's shape, and needs only a sign that survives in single precision.
+MUTATION_FLOOR, SLIDE_FLOOR = 0.25, 1e-6
+
+ADD_ROOT, DROP_ROOT, EDIT_AGAIN = 0.65, 0.15, 0.15  # chances of each edit to a parent's signs
+STRIDE = 3.3  # the usual move of (μ, σ), in ripples of the likelihood
+SHORTEST_STRIDE = 0.1  # with edited signs the move may be as small as this share of that
+LEAP, LEAP_CHANCE = 6.0, 0.1  # a longer move, which reaches maxima of another kind
+NARROWING = 0.4  # σ falls more often than it rises: maxima with more roots have a smaller σ
+
+# A fresh σ is 2K + 1 to a power in this range, and mostly near the first: see `start_afresh`.
+LEAST_POWER, GREATEST_POWER = -0.525, -0.175
+MU_SPREAD, MU_SLACK = 0.5, 0.1  # μ strays by this share of what σ allows, and even if that is 0
+GAP_ROOTS_CHANCE = 0.5  # that a fresh start has a root in every wide gap
+LEAST_WIDE, MOST_WIDE = 0.3, 0.9  # what counts as wide, in spacings of the top polynomial's roots
+
 SLIDE_REACH = 32  # the most gaps that a root slides across
+
+
+def new_stream(seed: int, K: int) -> Stream:
+    return np.array([seed * STREAMS_PER_SEED + K], np.uint64)
 
 
 @kernel
@@ -34,9 +54,14 @@ def uniform(stream: Stream) -> float:
 
 
 @kernel
+def between(stream: Stream, low: float, high: float) -> float:
+    return low + (high - low) * uniform(stream)
+
+
+@kernel
 def bell(stream: Stream) -> float:
     """A logistic number of variance 1."""
-    u = 0.0005 + 0.999 * uniform(stream)
+    u = between(stream, BELL_CUT, 1 - BELL_CUT)
     return math.log(u / (1 - u)) * math.sqrt(3) / math.pi
 
 
@@ -63,12 +88,13 @@ def amplitudes(x: FloatArray, points: FloatArray) -> FloatArray:
 def pilot_amplitude(nodes: FloatArray, bandwidth: float) -> FloatArray:
     """The square root of a kernel estimate at the nodes; the kernel is Student's t₃."""
     x, weights = nodes[0], nodes[1]
-    out, count, sharpness = np.zeros(x.size), 0.0, 1 / (3 * bandwidth**2)
+    out, count, sharpness = np.zeros(x.size), 0.0, 1 / (3 * bandwidth * bandwidth)
     for j in range(x.size):
         count += weights[j]
         centre, weight = x[j], weights[j]
         for i in range(x.size):
-            out[i] += weight / (1 + (x[i] - centre) ** 2 * sharpness) ** 2
+            spread = 1 + (x[i] - centre) * (x[i] - centre) * sharpness
+            out[i] += weight / (spread * spread)
     for i in range(x.size):
         out[i] = math.sqrt(out[i] * 2 / (math.pi * math.sqrt(3) * bandwidth * count))
     return out
@@ -112,21 +138,26 @@ def mutate(stream: Stream, K: int, gaps: IntArray, target: FloatArray, frame: Fl
     """Add and drop a few roots of ``target``, and move ``frame``, which is (μ, σ)."""
     edited = False
     while True:
-        choice, roots = uniform(stream), find_crossings(target, gaps)
+        choice = uniform(stream)
         if choice < ADD_ROOT:
             turn_after(int(uniform(stream) * (target.size - 1)), target)
             edited = True
-        elif choice < ADD_ROOT + DROP_ROOT and roots > 0:
-            turn_after(gaps[int(uniform(stream) * roots)], target)
-            edited = True
+        elif choice < ADD_ROOT + DROP_ROOT:
+            roots = find_crossings(target, gaps)
+            if roots > 0:
+                turn_after(gaps[int(uniform(stream) * roots)], target)
+                edited = True
         if uniform(stream) > EDIT_AGAIN:
             break
-    reach = 2.4 * (0.1 ** uniform(stream) if edited else 0.5 + uniform(stream))
-    if uniform(stream) < LEAP:
-        reach = 6.0 * (0.5 + uniform(stream))
+    if uniform(stream) < LEAP_CHANCE:
+        reach = LEAP * (0.5 + uniform(stream))
+    elif edited:
+        reach = STRIDE * SHORTEST_STRIDE ** uniform(stream)
+    else:
+        reach = STRIDE * (0.5 + uniform(stream))
     shift_unit, stretch_unit = ripple(K)
     frame[0] += frame[1] * bell(stream) * reach * shift_unit
-    frame[1] *= math.exp(bell(stream) * reach * stretch_unit)
+    frame[1] *= math.exp((bell(stream) - NARROWING) * reach * stretch_unit)
 
 
 @kernel
@@ -138,11 +169,12 @@ def start_afresh(
     A maximum matches the sample's mean and variance, so σ²(2K + 1) is at least about 1 + μ². Near
     that bound lie the maxima that ripple in step with rounded data.
     """
-    sigma = (2 * K + 1.0) ** (0.35 * uniform(stream) ** 2 - 0.525)
-    frame[0] = 0.5 * bell(stream) * math.sqrt(max(sigma**2 * (2 * K + 1) - 1, 0.0) + 0.1)
-    frame[1] = sigma
-    if uniform(stream) < 0.5:
-        wide = (0.3 + 0.6 * uniform(stream)) * sigma * math.pi / math.sqrt(K + 0.5)
+    power = LEAST_POWER + (GREATEST_POWER - LEAST_POWER) * uniform(stream) ** 2.0
+    sigma = (2 * K + 1.0) ** power
+    room = max(sigma * sigma * (2 * K + 1) - 1, 0.0) + MU_SLACK
+    frame[0], frame[1] = MU_SPREAD * bell(stream) * math.sqrt(room), sigma
+    if uniform(stream) < GAP_ROOTS_CHANCE:
+        wide = between(stream, LEAST_WIDE, MOST_WIDE) * sigma * math.pi / math.sqrt(K + 0.5)
         for i in range(x.size - 1):
             turned = (target[i] < 0) != (x[i + 1] - x[i] > wide)
             target[i + 1] *= -1.0 if turned else 1.0
@@ -157,9 +189,8 @@ def slide_root(stream: Stream, x: FloatArray, gaps: IntArray, target: FloatArray
     gap = gaps[int(uniform(stream) * roots)]
     old, reach = root_in(x, target, gap), int(SLIDE_REACH ** uniform(stream))
     new, widest = old, 0.0
-    for _ in range(
-        1 + reach // 2
-    ):  # the widest of some gaps at random, so that each has its chance
+    # The widest of some gaps at random, so that each has its chance.
+    for _ in range(1 + reach // 2):
         i = gap + (1 + int(uniform(stream) * reach)) * (1 if uniform(stream) < 0.5 else -1)
         if 0 <= i < x.size - 1 and x[i + 1] - x[i] > widest:
             new, widest = (x[i] + x[i + 1]) / 2, x[i + 1] - x[i]
@@ -178,20 +209,20 @@ def propose(
     fresh_share: float,
     points: FloatArray,
 ) -> FloatArray:
-    """Overwrite μ and σ in each row of ``points``, and return the targets for ``project``.
+    """Overwrite μ and σ in each row of ``points``, and return their targets for ``project``.
 
     ``parents`` holds the amplitudes of ``parent_points``, best first. A start slides a root of a
     parent if ``slide`` is set, and otherwise mutates one or starts afresh.
     """
     count, K = points.shape[0], points.shape[1] - 3
-    targets = np.empty((count // WIDTH, x.size, WIDTH))
-    target, gaps = np.empty(x.size), np.empty(x.size, np.int64)
+    favour = SLIDE_FAVOUR if slide else MUTATION_FAVOUR
+    floor = SLIDE_FLOOR if slide else MUTATION_FLOOR
+    targets, gaps = np.empty((count, x.size)), np.empty(x.size, np.int64)
     for row in range(count):
-        parent = int(parents.shape[0] * uniform(stream) ** (6.0 if slide else 3.0))
-        frame = points[row, K + 1 :]
+        parent = int(parents.shape[0] * uniform(stream) ** favour)
+        target, frame = targets[row], points[row, K + 1 :]
         frame[0], frame[1] = parent_points[parent, -2], parent_points[parent, -1]
         fresh = uniform(stream) < fresh_share
-        floor = 0.0 if slide else PILOT_FLOOR
         for i in range(x.size):
             height = parents[parent, i]
             floored = math.copysign(max(abs(height), floor * pilot[i]), height)
@@ -202,6 +233,4 @@ def propose(
             start_afresh(stream, K, x, target, frame)
         else:
             mutate(stream, K, gaps, target, frame)
-        for i in range(x.size):
-            targets[row // WIDTH, i, row % WIDTH] = target[i]
     return targets

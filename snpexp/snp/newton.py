@@ -6,24 +6,20 @@ import numpy as np
 
 from snpexp.arrays import FloatArray
 from snpexp.compiled import entry, inlined, kernel
-from snpexp.snp.lanes import (
-    WIDTH,
-    LaneArray,
-    Lanes,
-    allocate,
-    as_floats,
-    as_lanes,
-    load_rows,
-    scratch,
-)
+from snpexp.snp.lane_arrays import LaneArray, allocate, as_floats, as_lanes, scratch
+from snpexp.snp.lanes import WIDTH, Lanes, if_positive
 from snpexp.snp.likelihood import BATCH, fill_system, pool_lanes, sum_nodes, take_step
 
-VALUE, GAIN, CURVATURE = range(3)  # the columns that `climb` returns
+VALUE, GAIN, CURVATURE, RADIUS = range(4)  # a climb's state; `climb` returns the first three
 
-MAX_ITERATIONS = 40  # most climbs take under ten
-RADIUS = 2.0  # the longest move of (μ, σ), in ripples
-HOPE = 2.0  # a climb is given up only if this many times its promised gain would fall short
-ROUNDING = 1e-13  # a relative loss this small is noise, and does not undo a step
+MAX_ITERATIONS = 40  # for a climb that must converge; most take under ten
+MAX_RADIUS = 2.0  # the longest move of (μ, σ), in ripples
+GROWTH, SHRINKAGE = 1.5, 0.5  # of that radius, after a step that rose and after one that fell
+BACKTRACK = 0.3  # the share of a step that is tried next if it fell
+LEAST_DAMPING = 1e-9  # keeps the step finite on a ridge that is quite flat
+OPTIMISM = 3.0  # a climb is given up only if this many times its promised gain would fall short
+# A relative loss this small is noise, and does not undo a step.
+DOUBLE_ROUNDING, SINGLE_ROUNDING = 1e-13, 3e-7
 
 
 @inlined
@@ -44,18 +40,17 @@ def eliminate(system: LaneArray, columns: int, first_row: int) -> Lanes:
     negative pivot is used with its sign turned, so that the step still goes uphill. Rows
     before ``first_row`` have been through this already.
     """
-    rows, least, products = system.shape[0], math.inf, scratch((BATCH,))
-    for j in range(system.shape[1]):
-        for i in range(max(j, first_row), rows, BATCH):
-            row_products(system, i, j, min(j, columns), products)
-            for r in range(min(BATCH, rows - i)):
-                system[i + r, j] -= products[r]
-        if first_row <= j < columns:
-            least = min(least, system[j, j])
-            system[j, j] = 1.0 / math.sqrt(abs(system[j, j]))
-        if j < columns:
-            for i in range(max(j + 1, first_row), rows):
-                system[i, j] *= system[j, j]
+    rows, least, products = system.shape[0], math.inf, scratch(system, (BATCH,))
+    for first in range(first_row, rows, BATCH):  # these rows stay in the fastest cache
+        stop = min(first + BATCH, rows)
+        for j in range(min(stop, system.shape[1])):
+            row_products(system, first, j, min(j, columns), products)
+            if first <= j < columns:
+                pivot = system[j, j] - products[j - first]
+                least, system[j, j] = min(least, pivot), 1.0 / math.sqrt(abs(pivot))
+            factor = system[j, j] if j < columns else 1.0
+            for i in range(max(first, j + 1 if j < columns else j), stop):
+                system[i, j] = (system[i, j] - products[i - first]) * factor
     return least
 
 
@@ -91,11 +86,14 @@ def newton_step(system: LaneArray, radius: Lanes, step: LaneArray) -> tuple[Lane
     size = step.size - 2
     least_pivot = eliminate(system, size, np.intp(0))
     shift_unit, stretch_unit = ripple(size - 1)
-    a, c = system[size, size] * shift_unit**2, system[size + 1, size + 1] * stretch_unit**2
+    a, c = (
+        system[size, size] * (shift_unit * shift_unit),
+        system[size + 1, size + 1] * (stretch_unit * stretch_unit),
+    )
     b = system[size + 1, size] * (shift_unit * stretch_unit)
     g, h = system[size + 2, size] * shift_unit, system[size + 2, size + 1] * stretch_unit
     curvature = 0.5 * (a + c - math.sqrt((a - c) * (a - c) + 4.0 * b * b))
-    damping = max(math.sqrt(g * g + h * h) / radius - curvature, 0.0) + 1e-9
+    damping = max(math.sqrt(g * g + h * h) / radius - curvature, 0.0) + LEAST_DAMPING
     scale = 1.0 / ((a + damping) * (c + damping) - b * b)
     x, y = ((c + damping) * g - b * h) * scale, ((a + damping) * h - b * g) * scale
     step[size], step[size + 1] = x * shift_unit, y * stretch_unit
@@ -108,69 +106,79 @@ def newton_step(system: LaneArray, radius: Lanes, step: LaneArray) -> tuple[Lane
 
 @entry
 def climb(
-    data: FloatArray, split: bool, points: FloatArray, tolerance: float, margin: float, best: float
+    data: FloatArray,
+    points: FloatArray,
+    tolerance: float,
+    margin: float,
+    best: float,
+    iterations: int,
+    split: bool,
+    exact: bool,
 ) -> FloatArray:
     """Move each row of ``points`` uphill, in place; return its VALUE, GAIN and CURVATURE there.
 
-    A climb ends when Newton's step promises less than ``tolerance``, or when it cannot come within
-    ``margin`` of the ``best`` value yet. A lane that ends takes the next row. With ``split`` data,
-    from ``across_lanes``, all lanes follow the one row of ``points``.
+    A climb ends when Newton's step promises less than ``tolerance``, when it cannot come within
+    ``margin`` of the ``best`` value yet, or after so many ``iterations``. Its lane then takes the
+    next row. With ``split`` data, from ``across_lanes``, all lanes follow the one row of
+    ``points``. ``exact`` is as in ``sum_nodes``. The arithmetic has the precision of ``data``, and
+    a start that is beyond its range gets the value −∞.
     """
-    count, width = points.shape
-    point, step = scratch((width,)), scratch((width,))
-    trial, proposal = scratch((width,)), scratch((width,))
-    sums, system = scratch((width - 1, 4)), allocate((width + 1, width))
-    found, radius, no_target = scratch((3,)), scratch((1,)), scratch((0,))
-    lane_point, lane_step, lane_found = as_floats(point), as_floats(step), as_floats(found)
-    lane_trial, lane_proposal, lane_radius = (
-        as_floats(trial),
-        as_floats(proposal),
-        as_floats(radius),
-    )
+    nodes, width, last_row = as_lanes(data), points.shape[1], points.shape[0] - 1
+    point, step = scratch(nodes, (width,)), scratch(nodes, (width,))
+    trial, proposal = scratch(nodes, (width,)), scratch(nodes, (width,))
+    sums, system = scratch(nodes, (width - 1, 4)), allocate(nodes, (width + 1, width))
+    state = scratch(nodes, (4,))
+    lane_point, lane_step, lane_state = as_floats(point), as_floats(step), as_floats(state)
+    lanes = lane_state.shape[1]
+    rounding = DOUBLE_ROUNDING if lanes == WIDTH else SINGLE_ROUNDING
 
-    if split:
-        count = WIDTH
+    count = lanes if split else points.shape[0]
     outcomes = np.empty((count, 3))
-    rows, ages = np.empty(WIDTH, np.int64), np.empty(WIDTH, np.int64)
-    load_rows(points, np.intp(0), point)
-    for k in range(width):
-        step[k] = 0.0
-    radius[0] = RADIUS
-    for lane in range(WIDTH):
-        rows[lane], ages[lane] = lane, 0
-    waiting, finished = WIDTH, 0
+    rows, ages = np.empty(lanes, np.int64), np.empty(lanes, np.int64)
+    for lane in range(lanes):
+        ages[lane] = 0
+    started = finished = 0
     while finished < count:
+        for lane in range(lanes):
+            if ages[lane] == 0:  # the lane is free
+                rows[lane], started = started, started + 1
+                for k in range(width):
+                    lane_point[k, lane] = points[min(rows[lane], last_row), k]
+                    lane_step[k, lane] = 0.0
+                lane_state[VALUE, lane], lane_state[RADIUS, lane] = -math.inf, MAX_RADIUS
+                lane_state[GAIN, lane] = lane_state[CURVATURE, lane] = math.nan
+
         take_step(point, step, trial)
-        sum_nodes(as_lanes(data), trial, no_target, sums)
+        sum_nodes(nodes, trial, exact, sums)
         if split:
             pool_lanes(sums)
-        found[VALUE] = fill_system(trial, sums, system)
-        found[GAIN], found[CURVATURE] = newton_step(system, radius[0], proposal)
-        for lane in range(WIDTH):
-            row, value, gain = rows[lane], lane_found[VALUE, lane], lane_found[GAIN, lane]
+        value = fill_system(trial, sums, system)
+        gain, curvature = newton_step(system, state[RADIUS], proposal)
+        rise = value - state[VALUE] + rounding * abs(value) + 0.0 * curvature  # NaN on overflow
+        for k in range(width):
+            point[k] = if_positive(rise, trial[k], point[k])
+            step[k] = if_positive(rise, proposal[k], BACKTRACK * step[k])
+        state[VALUE] = if_positive(rise, value, state[VALUE])
+        state[GAIN] = if_positive(rise, gain, state[GAIN])
+        state[CURVATURE] = if_positive(rise, curvature, state[CURVATURE])
+        state[RADIUS] = min(if_positive(rise, GROWTH, SHRINKAGE) * state[RADIUS], MAX_RADIUS)
+
+        for lane in range(lanes):
+            ages[lane] += 1
+            row, reached, promised = rows[lane], lane_state[VALUE, lane], lane_state[GAIN, lane]
             if row >= count:
                 continue
-            ages[lane] += 1
-            done = ages[lane] == MAX_ITERATIONS
-            if ages[lane] == 1 or value >= outcomes[row, VALUE] - ROUNDING * abs(value):
+            best = max(best, reached)
+            hopeless = reached + OPTIMISM * promised < best - margin
+            if hopeless or not promised > tolerance or ages[lane] == iterations:
                 for k in range(width):
-                    lane_point[k, lane] = lane_trial[k, lane]
-                    lane_step[k, lane] = lane_proposal[k, lane]
+                    points[min(row, last_row), k] = lane_point[k, lane]
                 for column in range(3):
-                    outcomes[row, column] = lane_found[column, lane]
-                best = value if value > best else best
-                hopeless = ages[lane] > 1 and value + HOPE * gain < best - margin
-                done |= hopeless or not gain > tolerance
-                lane_radius[0, lane] = min(1.5 * lane_radius[0, lane], RADIUS)
-            else:
-                lane_radius[0, lane] *= 0.5
-                for k in range(width):
-                    lane_step[k, lane] *= 0.3
-            if done:
-                for k in range(width):
-                    points[min(row, points.shape[0] - 1), k] = lane_point[k, lane]
-                    lane_point[k, lane] = points[min(waiting, points.shape[0] - 1), k]
-                    lane_step[k, lane] = 0.0
-                rows[lane], ages[lane], lane_radius[0, lane] = waiting, 0, RADIUS
-                waiting, finished = waiting + 1, finished + 1
+                    outcomes[row, column] = lane_state[column, lane]
+                ages[lane], finished = 0, finished + 1
     return outcomes
+
+
+def climb_alone(data: FloatArray, point: FloatArray, tolerance: float, exact: bool) -> FloatArray:
+    """``climb`` for the one row of ``point``, on ``data`` from ``across_lanes``."""
+    return climb(data, point, tolerance, math.inf, -math.inf, MAX_ITERATIONS, True, exact)[0]

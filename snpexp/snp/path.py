@@ -16,13 +16,13 @@ from snpexp.snp.fitted import SNPFit
 from snpexp.snp.hermite import MAX_DEGREE
 from snpexp.snp.likelihood import across_lanes
 from snpexp.snp.local import local_search
-from snpexp.snp.newton import climb
+from snpexp.snp.newton import climb_alone
 from snpexp.snp.pool import padded
 from snpexp.snp.search import Finalists, search
 
 Search = Literal["default", "thorough", "local"]
 Searcher = Callable[[FloatArray], Iterator[Finalists]]
-THOROUGH_EFFORT = 13
+THOROUGH_EFFORT = 13  # times the starts; as it is also the seed, they are other starts
 
 TOLERANCE = 1e-16  # the gain for each point at which the last climb stops
 FLAT = 1e-6  # a fit has converged if Newton's step gains less, and no curvature is below minus this
@@ -37,15 +37,41 @@ class Solution(NamedTuple):
 
 
 def fit(x: ArrayLike, K: int, *, search: Search = "default") -> SNPFit:
-    """The SNP density of degree ``K`` that maximises the likelihood of the sample ``x``."""
+    """The SNP density of degree ``K`` that maximises the likelihood of the sample ``x``.
+
+    Parameters
+    ----------
+    x
+        The sample, of 2K + 4 to 10⁶ points.
+    K
+        The degree of the polynomial, from 0 to 64.
+    search
+        How hard to search for the maximum, as in ``fit_path``.
+
+    Examples
+    --------
+    >>> fit = snpexp.fit(x, K=8)
+    >>> fit.ppf(0.99)
+    """
     return _checked_path(x, "K", K, search)[-1]
 
 
 def fit_path(x: ArrayLike, max_K: int = 24, *, search: Search = "default") -> list[SNPFit]:
     """The fits of degree 0 to ``max_K``. None depends on ``max_K`` or on the order of ``x``.
 
-    ``search="thorough"`` spends about ten times the effort, and never finds a lower likelihood.
-    ``search="local"`` makes one climb at each degree, from the fit below.
+    Parameters
+    ----------
+    x
+        The sample, of 2 · max_K + 4 to 10⁶ points.
+    max_K
+        The highest degree, from 0 to 64.
+    search
+        "thorough" spends about ten times the effort of "default", and never finds a lower
+        likelihood. "local" makes one climb at each degree, from the fit below.
+
+    Examples
+    --------
+    >>> logliks = [fit.loglik for fit in snpexp.fit_path(x, max_K=12)]
     """
     return _checked_path(x, "max_K", max_K, search)
 
@@ -83,7 +109,7 @@ def _polished(x: FloatArray, weights: FloatArray | None, searcher: Searcher) -> 
     data, n = across_lanes(y, weights), float(weights.sum())
 
     def polish(point: FloatArray, finalists: Finalists, floor: float) -> Solution:
-        value, gain, curvature = climb(data, True, point, TOLERANCE * n, math.inf, 0.0)[0]
+        value, gain, curvature = climb_alone(data, point, TOLERANCE * n, exact=True)
         theta, (mu, sigma) = point[0, :-2], point[0, -2:]
         fit = SNPFit(
             mu=float(mean + deviation * mu),

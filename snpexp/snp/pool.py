@@ -1,51 +1,75 @@
-"""The best distinct local maxima known at one degree, on nodes that adapt to them."""
+"""The best distinct local maxima known at one degree, and the starts that look for better."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from snpexp.arrays import FloatArray, IntArray
 from snpexp.compiled import entry
-from snpexp.snp.compress import compress
-from snpexp.snp.lanes import WIDTH
-from snpexp.snp.likelihood import in_every_lane
-from snpexp.snp.moves import amplitudes, find_roots, pilot_amplitude, propose
+from snpexp.snp.hermite import EPSILON
+from snpexp.snp.lanes import WIDEST
+from snpexp.snp.moves import Stream, amplitudes, propose
 from snpexp.snp.newton import VALUE, climb, ripple
+from snpexp.snp.nodes import Nodes
 from snpexp.snp.signs import project
 
-# Amounts of log-likelihood, for scouting:
-CELL_ERROR = 2.0  # the bound that `compress` is given; a cell's real error is mostly far below it
-TOLERANCE = 0.01  # a climb stops when it promises less
-MARGIN = 3.0  # or when it cannot come this close to the best
+# Amounts of log-likelihood:
+TOLERANCE = 0.03  # a climb stops when it promises less
+MARGIN = 2.0  # or when it cannot come this close to the best
 PROGRESS = 0.1  # maxima nearer than this count as equally high
+SENIORITY = 0.02  # a known maximum keeps its place against a repeat that is this little higher
+CROWDING_PENALTY = 3.0  # for each step of roughness; see `best_distinct`
+UNJUDGED = -1e300  # the value of a point from which no climb has succeeded
 
-SIZE = 12  # larger pools spread the starts over parents that do not deserve them
-LEADERS = 6  # the nodes are refined around the roots of this many maxima
-FRESH_SHARE = 0.15  # of starts, that owe nothing to a parent
-MAX_REFINEMENTS = 4
-MAX_ROUGHNESS = 4  # a rough likelihood gets up to this many times the starts, and longer climbs
+# Distances in (μ, σ), in ripples:
+SAME_PLACE = 0.5  # equally high maxima this near are one
+NEIGHBOURHOOD = 3.0  # maxima this near are mostly variants of one, with a root in another gap
+
+SIZE = 8  # larger pools spread the starts over parents that do not deserve them
+LEADERS = 4  # the nodes are refined around the roots of this many maxima
+MAX_REFINEMENTS = 4  # of the nodes, after one round of climbs
+ITERATIONS = 20  # nearly every climb that wins takes fewer
+FRESH_SHARE = 0.15  # of mutations, that owe nothing to a parent
+EXTRA_RUNS = 20  # of signs, beyond the K changes that P can have; with half, misses doubled
+FLIPS = 4  # of stretches of those runs; more found no better maxima
 
 
 @entry
-def best_distinct(points: FloatArray, values: FloatArray, size: int) -> IntArray:
-    """The rows of at most ``size`` of the highest maxima, best first, without repeats."""
-    K, left = points.shape[1] - 3, values.copy()
+def best_distinct(points: FloatArray, values: FloatArray, size: int, penalty: float) -> IntArray:
+    """The rows of at most ``size`` of the highest maxima, best first, without repeats.
+
+    A maximum counts as lower by ``penalty`` for each better one in its neighbourhood, so that
+    variants of one maximum do not crowd out all others.
+    """
+    K, merits = points.shape[1] - 3, np.empty(values.size)
+    for row in range(values.size):
+        merits[row] = values[row]
     shift_unit, stretch_unit = ripple(K)
     rows = np.empty(size, np.int64)
     for count in range(size):
         best, top = -1, -math.inf
-        for row in range(left.size):
-            if left[row] > top:
-                best, top = row, left[row]
+        for row in range(values.size):
+            if merits[row] > top:
+                best, top = row, merits[row]
         if best < 0:
             return rows[:count]
         rows[count], mu, sigma = best, points[best, K + 1], points[best, K + 2]
-        for row in range(left.size):
+        for row in range(values.size):
             shift, stretch = (points[row, K + 1] - mu) / sigma, points[row, K + 2] / sigma - 1
-            near = abs(shift) / shift_unit + abs(stretch) / stretch_unit < 0.5
-            if near and left[row] > top - PROGRESS:
-                left[row] = -math.inf
+            distance = abs(shift) / shift_unit + abs(stretch) / stretch_unit
+            if distance < SAME_PLACE and abs(values[row] - values[best]) < PROGRESS:
+                merits[row] = -math.inf
+            elif distance < NEIGHBOURHOOD:
+                merits[row] -= penalty
     return rows
+
+
+def normal(K: int) -> FloatArray:
+    """The standard normal density as a point of degree ``K``, in one row."""
+    point = np.zeros((1, K + 3))
+    point[0, 0], point[0, -1] = math.sqrt(1 - EPSILON), 1.0
+    return point
 
 
 def padded(point: FloatArray) -> FloatArray:
@@ -54,79 +78,93 @@ def padded(point: FloatArray) -> FloatArray:
 
 
 class Pool:
-    """``points`` holds the maxima, best first, and ``values`` their log-likelihoods."""
+    """``points`` holds the maxima, best first, and ``values`` their log-likelihoods.
 
-    def __init__(self, table: FloatArray, start: FloatArray, roots: FloatArray, seed: int) -> None:
-        """Begin with the one row of ``start``, on nodes that are refined around ``roots``."""
-        self.table, self.K = table, start.shape[1] - 3
-        self.smooth = (table[0, -1] - table[0, 0]) / (self.K + 4)  # about the finest ripple of P
-        self.stream = np.array([seed * 1000 + self.K], np.uint64)
-        # Roots are also likely at the edges of the data, and of any cluster in them.
-        x = table[0]
-        gaps = np.flatnonzero(x[1:] - x[:-1] > self.smooth / 2)
-        edges = np.concatenate(([-np.inf, x[0], x[-1], np.inf], x[gaps], x[gaps + 1]))
-        self.likely_roots, self.roots = np.concatenate((edges, roots)), np.empty(0)
-        self._use(self.nodes(CELL_ERROR))
-        self.points, self.values = start[:0], np.empty(0)
-        self._keep(start, MARGIN)
+    ``roots`` lists where the leading maxima have had roots among the data. ``confirmations`` counts
+    the independent starts that have reached the best.
+    """
 
-    def nodes(self, error: float) -> FloatArray:
-        roots = np.sort(np.concatenate((self.likely_roots, self.roots)))
-        return compress(self.table, self.smooth, roots, error)
+    def __init__(self, nodes: Nodes, stream: Stream) -> None:
+        """Hold the normal density until a climb has found a maximum."""
+        self.nodes, self.K, self.stream = nodes, nodes.K, stream
+        self.points, self.values = normal(self.K), np.array([UNJUDGED])
+        self.roots: list[FloatArray] = []
+        self.confirmations = 0
 
-    def explore(self, parents: "Pool", batches: int, fresh_share: float = FRESH_SHARE) -> bool:
-        """Climb from mutations of the maxima of ``parents``; say whether the best rose."""
-        runs = min(self.x.size, 20 + self.K)  # a few more than P can have changes of sign
-        return self._try(parents, batches, False, fresh_share, runs)
+    def mutations(
+        self, parents: "Pool", batches: int, fresh_share: float = FRESH_SHARE
+    ) -> FloatArray:
+        """Starts at this degree, made from the maxima of ``parents`` at any degree."""
+        return self._starts(parents, batches, False, fresh_share)
 
-    def slide(self, batches: int) -> bool:
-        """Climb from this pool's maxima, each with a root moved; say whether the best rose."""
-        return self.roots.size > 0 and self._try(self, batches, True, 0.0, 1)
+    def slides(self, batches: int) -> FloatArray:
+        """Starts made from this pool's maxima, each with one root moved."""
+        return self._starts(self, batches if self.roots else 0, True, 0.0)
 
-    def _use(self, nodes: FloatArray) -> None:
-        self.x, self.data = nodes[0], in_every_lane(nodes)
-        self.pilot = pilot_amplitude(nodes, self.smooth / 5)
-        self.roughness = min(1 + max(self._crowding(), self._ties()), MAX_ROUGHNESS)
+    def climb_from(self, independent: Sequence[FloatArray], own: Sequence[FloatArray] = ()) -> bool:
+        """Climb from all these starts, and say whether the best maximum rose.
 
-    def _crowding(self) -> int:
-        """Many more nodes than usual mean roots among dense data, with many gaps to choose from."""
-        return self.x.size // (60 + 4 * self.K)
-
-    def _ties(self) -> int:
-        """P can ripple in step with a few much repeated values, at high and narrow maxima."""
-        distinct, n = self.table.shape[1], self.table[2, -1]
-        return int(n / distinct) // 15 if distinct < 20 + 3 * self.K else 0
-
-    def _try(self, source: "Pool", batches: int, slide: bool, fresh: float, runs: int) -> bool:
-        starts, known = np.zeros((self.roughness * batches * WIDTH, self.K + 3)), self.points
-        parents = amplitudes(self.x, source.points)
-        targets = propose(
-            self.stream, self.x, self.pilot, parents, source.points, slide, fresh, starts
-        )
-        project(self.data, targets, runs, starts)
-        before = self.values[0]
-        self._keep(starts, MARGIN * self.roughness**3)
+        The ``own`` starts descend from this pool, so they confirm nothing by returning to it.
+        """
+        before, known = self.values[0], self.points[:LEADERS]
+        reached, new_leaders = self._admit(np.concatenate((*independent, *own)), MARGIN)
         # Nodes flatter a root that falls inside a cell, so such cells are split and all re-judged.
         for _ in range(MAX_REFINEMENTS):
-            roots = find_roots(self.x, amplitudes(self.x, self.points[:LEADERS]))
-            self.roots = np.concatenate((self.roots, roots))
-            nodes = self.nodes(CELL_ERROR)
-            if nodes.shape[1] == self.x.size:
+            if not self._refine_around(new_leaders):
                 break
-            self._use(nodes)
-            contenders = np.concatenate((known[: WIDTH // 2], self.points))
-            self.points, self.values = self.points[:0], self.values[:0]
-            before = self._keep(contenders, math.inf)[0]
+            judged, new_leaders = self._judge_again(known)
+            before = judged[0]
+        rose = bool(self.values[0] > before + PROGRESS)
+        if rose:
+            self.confirmations = 0
+        shortfalls = abs(self.values[0] - reached[: sum(map(len, independent))])
+        self.confirmations += int(np.count_nonzero(shortfalls < PROGRESS))
+        return rose
+
+    def adopt(self, points: FloatArray) -> bool:
+        """Take in maxima that were found on other nodes, and say whether the best rose."""
+        before = self.values[0]
+        self._refine_around(points)
+        self._judge_again(points)
         return bool(self.values[0] > before + PROGRESS)
 
-    def _keep(self, starts: FloatArray, margin: float) -> FloatArray:
-        """Climb from ``starts``, keep the best of old and new, and return the values reached."""
-        best = self.values[0] if self.values.size else -math.inf
-        reached = climb(self.data, False, starts, TOLERANCE, margin, best)[:, VALUE]
-        points, values = (
-            np.concatenate((self.points, starts)),
-            np.concatenate((self.values, reached)),
+    def _starts(self, parents: "Pool", batches: int, slide: bool, fresh_share: float) -> FloatArray:
+        x, pilot = self.nodes.x, self.nodes.pilot
+        starts = np.zeros((self.nodes.roughness * batches * WIDEST, self.K + 3))
+        if batches:
+            shapes = amplitudes(x, parents.points)
+            targets = propose(
+                self.stream, x, pilot, shapes, parents.points, slide, fresh_share, starts
+            )
+            runs, flips = (1, 0) if slide else (min(x.size, self.K + EXTRA_RUNS), FLIPS)
+            project(self.nodes.data, targets, runs, flips, starts)
+        return starts
+
+    def _admit(self, starts: FloatArray, margin: float) -> tuple[FloatArray, FloatArray]:
+        """Climb, keep the best of old and new, and return the values reached and new leaders."""
+        known = self.values
+        outcomes = climb(
+            self.nodes.data, starts, TOLERANCE, margin, known[0], ITERATIONS, False, False
         )
-        rows = best_distinct(points, values, SIZE)
-        self.points, self.values = points[rows], values[rows]
-        return reached
+        points, reached = np.concatenate((self.points, starts)), outcomes[:, VALUE]
+        penalty = CROWDING_PENALTY * (self.nodes.roughness - 1)
+        rows = best_distinct(points, np.concatenate((known + SENIORITY, reached)), SIZE, penalty)
+        self.points, self.values = points[rows], np.concatenate((known, reached))[rows]
+        leaders = rows[:LEADERS]
+        return reached, points[leaders[leaders >= known.size]]
+
+    def _judge_again(self, others: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """``_admit`` for ``others`` and then the pool's own maxima, whose values are outdated."""
+        contenders = np.concatenate((others, self.points))
+        self.points, self.values = self.points[:1], np.array([UNJUDGED])
+        return self._admit(contenders, math.inf)
+
+    def _refine_around(self, points: FloatArray) -> bool:
+        """Note the roots of ``points``, and say whether that changed the nodes."""
+        if not points.size:
+            return False
+        roots = self.nodes.find_roots(points)
+        if not roots.size:
+            return False
+        self.roots.append(roots)
+        return self.nodes.refine(roots)

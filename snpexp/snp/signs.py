@@ -11,131 +11,147 @@ import numpy as np
 
 from snpexp.arrays import FloatArray, IntArray
 from snpexp.compiled import entry, kernel
-from snpexp.snp.hermite import FLOOR, NORMS
-from snpexp.snp.lanes import (
-    WIDTH,
-    LaneArray,
-    allocate,
-    as_floats,
-    as_lanes,
-    if_positive,
-    load_rows,
-    scratch,
-)
-from snpexp.snp.likelihood import BATCH, fill_gram, normalise, sum_nodes
-from snpexp.snp.moves import MAX_DECAY
+from snpexp.snp.hermite import FLOOR
+from snpexp.snp.lane_arrays import LaneArray, allocate, as_floats, as_lanes, load_rows, scratch
+from snpexp.snp.lanes import if_positive
+from snpexp.snp.likelihood import BASIS_NORMS, BATCH, fill_basis, fill_gram, normalise
 from snpexp.snp.newton import back_substitute, eliminate, row_products
 
-MAX_FLIPS = 8  # more found no better maxima
-ROOT_BONUS = 3.0  # a gap's extra claim to end a run, for each target that changes sign in it
+ROOT_BONUS = 24.0  # a gap's extra claim to end a run, if all targets change sign in it
+LEAST_GAIN = 1e-3  # a flip that promises less is rounding error
+LEAST_FLOOR = 1e-30  # far out, the scaled floor would underflow in single precision
 
 
 @kernel
-def choose_runs(target: FloatArray, phase: float, stops: IntArray) -> None:
-    """Overwrite ``stops`` with the ends of runs of nodes whose signs are turned together.
+def choose_runs(target: LaneArray, runs: int, phase: float, run_of: IntArray) -> None:
+    """Divide the nodes into ``runs`` whose signs turn together, and number them in ``run_of``.
 
-    The ends are evenly spread from an offset of ``phase``, and closer where ``target``, shape
-    (nodes, WIDTH), changes sign.
+    The runs' ends are evenly spread from an offset of ``phase``, and closer where ``target``
+    changes sign.
     """
-    gaps = target.shape[0] - 1
+    gaps, turns = target.size - 1, scratch(target, (1,))
+    lane_turns = as_floats(turns)
     claims, total = np.empty(gaps), 0.0
     for i in range(gaps):
-        claims[i] = 1.0
-        for lane in range(WIDTH):
-            claims[i] += ROOT_BONUS * ((target[i, lane] < 0) != (target[i + 1, lane] < 0))
+        turns[0], turning = if_positive(-target[i] * target[i + 1], 1.0, 0.0), 0
+        for lane in range(lane_turns.shape[1]):
+            turning += lane_turns[0, lane] > 0
+        claims[i] = 1.0 + ROOT_BONUS / lane_turns.shape[1] * turning
         total += claims[i]
     run = 0
-    for i in range(gaps):
-        phase += claims[i] * (stops.size - 1) / total
-        if run < stops.size - 1 and (phase >= 1 or gaps - i < stops.size - run):
-            stops[run], run, phase = i + 1, run + 1, phase - 1
-    stops[run] = gaps + 1
+    for i in range(run_of.size):
+        run_of[i] = run
+        if i < gaps and run < runs - 1:
+            phase += claims[i] * ((runs - 1) / total)
+            if phase >= 1 or gaps - i < runs - run:
+                run, phase = run + 1, phase - 1
 
 
 @kernel
-def fill_heights(nodes: LaneArray, point: LaneArray, target: LaneArray, heights: LaneArray) -> None:
-    """Overwrite ``heights`` with the P that gives ``target``, or the nearest that any θ can reach.
-
-    Without that bound a far outlier would ask for the impossible, and so be ignored.
-    """
-    size = point.size - 2
-    precision, root = 1.0 / point[size + 1], math.sqrt(point[size + 1])
-    for i in range(nodes.size):
-        z = (nodes[i] - point[size]) * precision
-        below, here, reach = 0.0, 1.0, 0.0
-        for k in range(size):
-            reach += (here * NORMS[k]) * (here * NORMS[k])
-            below, here = here, z * here - k * below
-        reach = math.sqrt(reach)
-        wanted = target[min(i, target.size - 1)] * root * math.exp(min(0.25 * z * z, MAX_DECAY))
-        heights[i] = min(max(wanted, -reach), reach)
-
-
-@kernel
-def fill_pulls(
-    data: LaneArray, point: LaneArray, heights: LaneArray, stops: IntArray, pulls: LaneArray
+def sum_runs(
+    data: LaneArray,
+    point: LaneArray,
+    target: LaneArray,
+    run_of: IntArray,
+    sums: LaneArray,
+    pulls: LaneArray,
 ) -> None:
-    """Overwrite each row of ``pulls`` with its run's part of b, where P is ``heights``."""
-    size, start = point.size - 2, 0
-    precision = 1.0 / point[size + 1]
-    for run in range(stops.size):
-        for k in range(size):
+    """Overwrite each row of ``pulls`` with its run's part of b, and ``sums`` with what M needs.
+
+    ``sums`` is as in ``sum_nodes``. P is taken to give ``target``, or the nearest that any θ can
+    reach. Without that bound a far outlier would ask for the impossible, and so be ignored.
+    """
+    K = point.size - 3
+    basis, squared_norms = scratch(point, (K + 1, BATCH)), scratch(point, (K + 1,))
+    z, exponents = scratch(point, (BATCH,)), scratch(point, (BATCH,))
+    reach = scratch(point, (BATCH,))
+    pull, top, second = scratch(point, (BATCH,)), scratch(point, (BATCH,)), scratch(point, (BATCH,))
+    for k in range(K + 1):
+        squared_norms[k] = BASIS_NORMS[k] * BASIS_NORMS[k]
+        sums[k, 1] = sums[k, 2] = 0.0
+    for run in range(pulls.shape[0]):
+        for k in range(K + 1):
             pulls[run, k] = 0.0
-        for i in range(start, stops[run]):
-            z = (data[0, i] - point[size]) * precision
-            below, here = 0.0, data[1, i] * heights[i] / (heights[i] * heights[i] + FLOOR)
-            for k in range(size):
-                pulls[run, k] += here * NORMS[k]
-                below, here = here, z * here - k * below
-        start = stops[run]
+    precision, root, count = 1.0 / point[K + 2], math.sqrt(point[K + 2]), 0.0
+    for start in range(0, data.shape[1], BATCH):
+        for i in range(BATCH):
+            z[i], reach[i] = (data[0, start + i] - point[K + 1]) * precision, 0.0
+        fill_basis(z, exponents, basis)
+        for k in range(K + 1):
+            for i in range(BATCH):
+                reach[i] += squared_norms[k] * basis[k, i] * basis[k, i]
+        for i in range(BATCH):
+            weight, bound = data[1, start + i], math.sqrt(reach[i])
+            scale = root * math.exp(0.25 * z[i] * z[i] - math.log(2.0) * exponents[i])
+            height = min(max(target[min(start + i, target.size - 1)] * scale, -bound), bound)
+            floor = FLOOR * basis[0, i] * basis[0, i] + LEAST_FLOOR
+            inverse = 1.0 / (height * height + floor)
+            count += weight
+            pull[i] = weight * inverse * height
+            stiffness = 2.0 * weight * inverse * (max(height * height - floor, 0.0) * inverse)
+            top[i] = stiffness * basis[K, i]
+            second[i] = stiffness * basis[max(K - 1, 0), i]
+        for k in range(K + 1):
+            b, c = sums[k, 1], sums[k, 2]
+            for i in range(BATCH):
+                b += top[i] * basis[k, i]
+                c += second[i] * basis[k, i]
+            sums[k, 1], sums[k, 2] = b, c
+        for i in range(BATCH):
+            run = run_of[start + i]
+            for k in range(K + 1):
+                pulls[run, k] += pull[i] * basis[k, i]
+    sums[K + 1, 1] = count
+    for run in range(pulls.shape[0]):
+        for k in range(K + 1):
+            pulls[run, k] *= BASIS_NORMS[k]
 
 
 @kernel
-def flip_best_interval(overlap: LaneArray, signs: LaneArray) -> bool:
-    """Turn the consecutive ``signs`` that most raise signs′ · overlap · signs; say if any did.
+def flip_best_interval(overlap: LaneArray, signs: LaneArray) -> None:
+    """Turn the consecutive ``signs`` that most raise signs′ · overlap · signs, if any do.
 
     ``overlap`` is a lower triangle with a zero diagonal. The last sign stays as it is.
     """
     runs = signs.size
-    field, gains, ends = scratch((runs,)), scratch((runs,)), scratch((1,))
+    field, gains = scratch(signs, (runs,)), scratch(signs, (runs,))
+    best_from = scratch(signs, (runs,))  # for each run, the most that an interval from it gains
     for j in range(runs):
-        total = 0.0
+        total, sign = 0.0, signs[j]
         for i in range(j):
             total += overlap[j, i] * signs[i]
-            field[i] += overlap[j, i] * signs[j]
+            field[i] += overlap[j, i] * sign
         field[j] = total
-    best, first, last = 1e-7, 0.0, -1.0
-    for j in range(runs - 1):  # gains[i] becomes a quarter of the gain from turning i to j
-        change, gains[j] = -signs[j] * field[j], 0.0
-        top, top_first = 0.0, 0.0
+    best, last = LEAST_GAIN, -1.0
+    for j in range(runs - 1):  # gains[i] becomes an eighth of the gain from turning i to j
+        change, sign, top = -0.5 * field[j], signs[j], 0.0
+        gains[j] = best_from[j] = 0.0
         for i in range(j, -1, -1):
-            change += 2.0 * signs[j] * signs[i] * overlap[j, i]
-            gains[i] += change
-            top, top_first = max(top, gains[i]), if_positive(gains[i] - top, i, top_first)
-        first, last = if_positive(top - best, top_first, first), if_positive(top - best, j, last)
-        best = max(best, top)
-    for i in range(runs):
-        signs[i] = if_positive(min(i - first, last - i) + 1.0, -signs[i], signs[i])
-    ends[0], turned = last, False
-    for lane in range(WIDTH):
-        turned |= as_floats(ends)[0, lane] >= 0
-    return turned
+            change += signs[i] * overlap[j, i]
+            gain = gains[i] + sign * change
+            gains[i], best_from[i], top = gain, max(gain, best_from[i]), max(gain, top)
+        best, last = max(top, best), if_positive(top - best, j, last)
+    turn = 1.0
+    for i in range(runs - 1):  # the interval begins where its gain was found
+        turn = if_positive(best - best_from[i], turn, -1.0)
+        signs[i] *= if_positive(i - last, 1.0, turn)
 
 
 @kernel
-def sum_with_best_signs(pulls: LaneArray) -> None:
+def sum_with_best_signs(pulls: LaneArray, flips: int) -> None:
     """Overwrite the first row of ``pulls`` with the longest signed sum of its rows found."""
     runs, size = pulls.shape
-    overlap, signs, products = allocate((runs, runs + BATCH)), scratch((runs,)), scratch((BATCH,))
-    for j in range(runs):
-        for i in range(0, j, BATCH):
-            row_products(pulls, i, j, size, products)
+    overlap = allocate(pulls, (runs, runs + BATCH))
+    signs, products = scratch(pulls, (runs,)), scratch(pulls, (BATCH,))
+    for first in range(0, runs, BATCH):
+        for j in range(first + 1, runs):
+            row_products(pulls, first, j, size, products)
             for r in range(BATCH):
-                overlap[j, i + r] = products[r]
+                overlap[j, first + r] = products[r]
+    for j in range(runs):
         signs[j], overlap[j, j] = 1.0, 0.0
-    for _ in range(MAX_FLIPS):
-        if not flip_best_interval(overlap, signs):
-            break
+    for _ in range(flips):
+        flip_best_interval(overlap, signs)
     for k in range(size):
         total = 0.0
         for j in range(runs):
@@ -144,29 +160,30 @@ def sum_with_best_signs(pulls: LaneArray) -> None:
 
 
 @entry
-def project(data: FloatArray, targets: FloatArray, runs: int, points: FloatArray) -> None:
-    """Overwrite θ in each row of ``points`` with Newton's step from its target ±√f.
+def project(
+    data: FloatArray, targets: FloatArray, runs: int, flips: int, points: FloatArray
+) -> None:
+    """Overwrite θ in each row of ``points`` with Newton's step from its row of ``targets``, ±√f.
 
-    ``targets`` has shape (rows / WIDTH, nodes, WIDTH), and its signs may be turned in ``runs``
-    runs of nodes. The step weighs relative errors, so it follows the target even in the tails.
+    The nodes form ``runs``, and up to ``flips`` stretches of those have their signs turned. The
+    step weighs relative errors, so it follows the target even in the tails.
     """
-    size, lanes = points.shape[1] - 2, as_lanes(data)
-    point, heights = scratch((size + 2,)), allocate((data.shape[1],))
-    sums, system = scratch((size + 1, 4)), allocate((size + runs, size))
-    stops = np.empty(runs, np.int64)
-    for batch in range(targets.shape[0]):
-        load_rows(points, batch * WIDTH, point)
-        fill_heights(lanes[0], point, as_lanes(targets[batch]), heights)
-        sum_nodes(lanes, point, heights, sums)
+    nodes, count, size = as_lanes(data), points.shape[0], points.shape[1] - 2
+    point, target = scratch(nodes, (size + 2,)), allocate(nodes, (targets.shape[1],))
+    sums, system = scratch(nodes, (size + 1, 4)), allocate(nodes, (size + runs, size))
+    run_of, lanes = np.empty(nodes.shape[1], np.int64), data.shape[2]
+    for first in range(0, count, lanes):
+        load_rows(points, first, point)
+        load_rows(targets, first, target)
+        choose_runs(target, runs, (first + lanes / 2) / count, run_of)
+        sum_runs(nodes, point, target, run_of, sums, system[size:])
         fill_gram(sums, system)
         for k in range(size):
             system[k, k] += 2.0 * sums[size, 1]
-        choose_runs(targets[batch], (batch + 0.5) / targets.shape[0], stops)
-        fill_pulls(lanes, point, heights, stops, system[size:])
         eliminate(system, size, np.intp(0))
-        sum_with_best_signs(system[size:])
+        sum_with_best_signs(system[size:], flips)
         back_substitute(system[: size + 1], size, point)
         normalise(point)
-        for lane in range(WIDTH):
+        for lane in range(min(lanes, count - first)):
             for k in range(size):
-                points[batch * WIDTH + lane, k] = as_floats(point)[k, lane]
+                points[first + lane, k] = as_floats(point)[k, lane]

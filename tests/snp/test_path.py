@@ -12,8 +12,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 
 import snpexp
-from snpexp.snp import leave_one_out, likelihood, newton, path, signs
-from snpexp.snp.lanes import WIDTH
+from snpexp.snp import leave_one_out, likelihood, newton, path, search, signs
 from tests.snp import oracle
 
 DATA = Path(__file__).parents[1] / "data"
@@ -85,13 +84,23 @@ def test_no_scipy_start_beats_the_search():
     )
 
 
-@pytest.mark.parametrize("shape", ["cauchy", "counts"])
-def test_thorough_is_never_worse(shape):
-    x = SHAPES[shape](np.random.default_rng(2), 3000)
-    for usual, thorough in zip(
-        snpexp.fit_path(x, 10), snpexp.fit_path(x, 10, search="thorough"), strict=True
-    ):
-        assert thorough.loglik >= usual.loglik
+def test_thorough_finds_a_maximum_that_the_default_misses():
+    x = snpexp.density("claw").rvs(2000, np.random.default_rng(38))
+    usual, thorough = (
+        np.array([oracle.log_density(x, oracle.as_point(fit)).sum() for fit in fits])
+        for fits in (snpexp.fit_path(x, 14), snpexp.fit_path(x, 14, search="thorough"))
+    )
+    assert (thorough > usual - 1e-8).all()
+    assert (thorough > usual + 1).any()  # if the default has caught up, choose a harder sample
+
+
+def test_challengers_find_roots_among_dense_data(monkeypatch):
+    x = np.random.default_rng(3).standard_t(2, 30_000)
+    challenged = [fit.loglik for fit in snpexp.fit_path(x, 8)]
+    monkeypatch.setattr(search, "MAX_CHALLENGERS", 0)
+    gains = np.subtract(challenged, [fit.loglik for fit in snpexp.fit_path(x, 8)])
+    assert gains.min() > -0.5
+    assert gains.max() > 2
 
 
 @pytest.mark.parametrize("shape", ["normal", "cauchy", "clusters"])
@@ -112,11 +121,11 @@ def test_the_local_search_climbs_to_a_nearby_maximum_and_no_further(shape):
 
 
 def test_a_climb_that_stops_short_is_not_converged(monkeypatch):
-    def stop_short(data, split, points, *limits):
-        points[0, -1] *= 1.05
-        return newton.climb(data, split, points, np.inf, np.inf, 0.0)
+    def stop_short(data, point, tolerance, exact):
+        point[0, -1] *= 1.05
+        return newton.climb_alone(data, point, np.inf, exact)
 
-    monkeypatch.setattr(path, "climb", stop_short)
+    monkeypatch.setattr(path, "climb_alone", stop_short)
     assert not any(fit.converged for fit in snpexp.fit_path(np.arange(50.0) ** 2, 3))
 
 
@@ -127,9 +136,9 @@ def test_the_top_degree_fits_on_a_thread_with_a_small_stack():
         points, data = solution.finalists
         densities = leave_one_out.left_out_densities(path.standardise(x)[0], data, points)
         # However many nodes there are, they must not be on the stack.
-        nodes = likelihood.in_every_lane(np.array([np.linspace(-2, 2, 9000), np.ones(9000)]))
-        starts = np.repeat(points[:1], WIDTH, axis=0)
-        signs.project(nodes, np.ones((1, 9000, WIDTH)), 84, starts)
+        nodes = np.array([np.linspace(-2, 2, 9000), np.ones(9000)])
+        data = likelihood.in_every_lane(nodes, np.float32)
+        signs.project(data, np.ones((1, 9000)), 84, 4, points[:1].copy())
         return solution.fit.converged and np.isfinite(densities).all()
 
     snpexp.select(np.arange(50.0), 1)  # the compiler itself needs a deeper stack

@@ -1,17 +1,16 @@
-"""The search is part of the estimator, so results may change only with ``METHODS_REVISION``.
+"""The search is part of the SNP estimator, so its fits may change only with ``snp.REVISION``.
 
-After raising the revision, add its figures with ``python -m tests.snp.test_revision``.
+After raising the revision, store its figures with ``python -m tests.snp.test_revision``.
 """
 
-import json
-from pathlib import Path
-
 import numpy as np
-from numpy.testing import assert_allclose
 
 import snpexp
+from snpexp import snp
+from snpexp.selection.rules import DATA_RULES
+from tests import pinned
 
-STORED = Path(__file__).parents[1] / f"data/revision{snpexp.METHODS_REVISION}.json"
+NAME = f"snp-revision{snp.REVISION}"
 
 
 def results():
@@ -24,17 +23,16 @@ def results():
     found = {}
     for name, x in samples.items():
         curves = snpexp.select(x, 12)
-        found |= {f"{name} {key}": curves[key].values.tolist() for key in ("loglik", "cvh", "cvl")}
-        found[f"{name} theta"] = snpexp.fit(x, 12).theta.tolist()
+        found |= {f"{name} {key}": curves[key].values for key in ("loglik", "cvh", "cvl")}
+        found[f"{name} K"] = curves.selected_K.sel(rule=DATA_RULES).values
+        for search in ("default", "local"):
+            found[f"{name} {search} theta"] = snpexp.fit(x, 12, search=search).theta
     return found
 
 
 def test_results_are_those_of_this_revision():
-    stored = json.loads(STORED.read_text())
-    for key, values in results().items():
-        assert_allclose(values, stored[key], rtol=1e-7, atol=1e-7, err_msg=key)
+    pinned.check(NAME, results(), tolerance=1e-7)
 
 
 if __name__ == "__main__":
-    with STORED.open("x") as file:
-        json.dump(results(), file)
+    pinned.store(NAME, results())
