@@ -53,7 +53,8 @@ def estimate(x: ArrayLike, support: Sequence[float | None] | None = None) -> Den
 
     Examples
     --------
-    ``snpexp.estimate(durations, support=(0, np.inf)).ppf(0.99)``
+    >>> best = snpexp.estimate(durations, support=(0, np.inf))
+    >>> best.ppf(0.99), best.quantile_interval(0.99)
     """
     sample = as_sample(x, least=LEAST_POINTS)
     refuse_discrete(sample)

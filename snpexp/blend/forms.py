@@ -7,18 +7,19 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.polynomial.legendre import leggauss
 from numpy.typing import ArrayLike
 
 from snpexp.arrays import FloatArray
 from snpexp.fitting.distribution import UNBOUNDED, Bounds, Distribution
 from snpexp.fitting.scale import Rescaled, Scale
 from snpexp.mixture.density import Mixture
-from snpexp.quadrature.panels import rule
 from snpexp.snp.fitted import SNPFit
 from snpexp.spline.basis import Knots
-from snpexp.spline.density import LogSpline
+from snpexp.spline.density import LogSpline, gauss_rule
 from snpexp.spline.edges import End
 
+OUTSIDE_RULE = leggauss(24)  # for the mass beyond a bound; it has no node at a jump on the bound
 BATCH = 1 << 14  # points at which the parts of a blend are evaluated together
 
 
@@ -128,8 +129,9 @@ class Blend(Distribution):
         mass = float(self.weights.sum())
         for bound, beyond in zip(self.bounds, (np.minimum, np.maximum), strict=True):
             if math.isfinite(bound):
-                points, weights = rule(np.unique(beyond(self._all_landmarks, bound)))
-                mass -= float(weights.ravel() @ np.exp(self._log_uncut(points.ravel())))
+                edges = np.unique(beyond(self._all_landmarks, bound))
+                points, weights = gauss_rule(edges, OUTSIDE_RULE)
+                mass -= float(weights @ np.exp(self._log_uncut(points)))
         return math.log(mass)
 
 

@@ -112,7 +112,9 @@ def _spread(values: FloatArray, counts: IntArray, bounds: Bounds) -> FloatArray:
     gaps = np.diff(values)
     usual = median_filter(np.pad(gaps, 2, mode="reflect"), 3)
     reach = np.pad(np.minimum(gaps, np.maximum(usual[1:-3], usual[3:-1])), 1, mode="edge") / 2
-    low, high = (values - reach[:-1]).clip(*bounds), (values + reach[1:]).clip(*bounds)
+    least = 4 * np.spacing(np.abs(values))  # or the cell of a huge outlier would round to nothing
+    low = (values - np.maximum(reach[:-1], least)).clip(*bounds)
+    high = (values + np.maximum(reach[1:], least)).clip(*bounds)
     slopes = np.gradient(np.log(counts / (high - low))) / np.gradient(values)
     # Few points say little of the slope.
     tilts = (slopes * (high - low)).clip(-MAX_TILT, MAX_TILT) * counts / (counts + 5)

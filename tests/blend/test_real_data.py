@@ -112,7 +112,7 @@ def test_rounding_gives_no_spikes(truth, n, rounding):
     assert_allclose(best.pdf(t), truth.pdf(t), rtol=0.2)
 
 
-@pytest.mark.parametrize("outliers", [[15], [1e12], [-40, 60, 61]])
+@pytest.mark.parametrize("outliers", [[15], [1e12], [-40, 60, 61], [1e19, 1e19]])
 def test_far_outliers_keep_their_mass_and_do_not_move_the_body(rng, outliers):
     x, t = rng.normal(size=200), np.linspace(-2, 2, 21)
     best, share = snpexp.estimate(np.r_[x, outliers]), 200 / (200 + len(outliers))

@@ -20,6 +20,7 @@ LINE: dict[str, Any] = {"color": BLUE, "linewidth": 1.4}
 BAND: dict[str, Any] = {"color": BLUE, "alpha": 0.2, "linewidth": 0}
 SNP_LINE: dict[str, Any] = {"color": GREY, "linewidth": 0.7, "linestyle": (0, (4, 2))}
 HEADROOM = 1.2  # above the highest curve or bar, for the legend
+MOST_BINS = 150
 TAIL_POINTS = 400  # drawn in each tail: all the outermost, and then ever fewer of the rest
 LONG_TAIL = 25  # a tail of positive values whose end is this many times its start gets a log axis
 
@@ -32,7 +33,27 @@ def own_data(
     fit: "SNPFit",
     axes: AxesLike = None,
 ) -> Figure:
-    """The estimate ``best`` with its band and its tails, beside SNP's ``fit`` and criteria."""
+    """The estimate ``best`` with its band and its tails, beside SNP's ``fit`` and criteria.
+
+    Parameters
+    ----------
+    x
+        The sample.
+    best
+        What ``snpexp.estimate`` made of it.
+    selection
+        SNP's curves and choices, from ``snpexp.selection.choice.cross_validate``.
+    fit
+        The SNP fit to draw.
+    axes
+        Five, for the density, the two tails and the two kinds of criteria: by default, a new
+        figure's.
+
+    Examples
+    --------
+    >>> selection = cross_validate(x, 8, Method())
+    >>> own_data(x, snpexp.estimate(x), selection, selection.fits[4])
+    """
     if axes is None:
         figure = style.plt.figure(figsize=(style.WIDTH, 7.4), layout="constrained")
         axes = list(figure.subplot_mosaic("aa;bc;de", height_ratios=[3, 1.9, 1.5]).values())
@@ -49,7 +70,7 @@ def own_data(
             ax.plot(selection.curves[name], label=name.upper(), **look(name, marker=False))
         style.mark_choices(ax, chosen)
         ax.set_xlabel("K")
-        ax.legend(loc="center right")
+        ax.legend()
     return cast(Figure, density.get_figure(root=True))
 
 
@@ -73,9 +94,10 @@ def _density(ax: Axes, x: FloatArray, best: "DensityEstimate", fit: "SNPFit") ->
     for value, mass in best.atoms.items():
         label = f"point mass of {100 * mass:.3g}% at {value:g}"
         ax.plot(value, 0, "^", color="black", markersize=5, clip_on=False, zorder=4, label=label)
-    top = max(heights.max(), min(high.max(), 2 * curve.max()))
+    # Neither a pole nor the band at a sharp peak may flatten the rest.
+    top = max(heights.max(), min(high.max(), 2 * curve.max(), 4 * heights.max()))
     ax.set(xlabel="x", ylabel="density", ylim=(0, HEADROOM * top))
-    ax.legend(loc="upper center", ncols=4, handlelength=2)
+    ax.legend(loc="upper center", ncols=3 if best.atoms else 4, handlelength=2)
 
 
 def _tail(ax: Axes, x: FloatArray, best: "DensityEstimate", fit: "SNPFit", upper: bool) -> None:
@@ -101,7 +123,9 @@ def _bins(x: FloatArray, low: float, high: float, bounds: tuple[float, float]) -
     """Edges a whole number of the data's steps apart, or else rounded data would alias."""
     values = np.unique(x)
     step = float(np.median(np.diff(values)))
-    width = step * max(1, round((high - low) / min(3 * x.size**0.4, 150) / step))
+    freedman_diaconis = 2 * np.ptp(np.quantile(values, [0.25, 0.75])) / x.size ** (1 / 3)
+    wanted = min((high - low) / (3 * x.size**0.4), freedman_diaconis)
+    width = step * max(1, round(max(wanted, (high - low) / MOST_BINS) / step))
     origin = x[x.size // 2] - step / 2
     if values.size > x.size / 2:  # no sliver of a bin is left at a bound
         origin = next((bound for bound in bounds if low <= bound <= high), origin)
