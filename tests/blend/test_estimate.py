@@ -10,6 +10,7 @@ from scipy import integrate, stats
 
 import snpexp
 from snpexp import blend, mixture, snp, spline
+from snpexp.blend import uncertainty
 from snpexp.blend.automatic import snp_blend
 from snpexp.kernel import KernelDensity
 
@@ -124,7 +125,8 @@ def test_a_large_sample_is_fitted_closely():
     assert_allclose(snpexp.estimate(x, (None, None)).pdf(t), truth.pdf(t), rtol=0.06)
 
 
-def test_a_support_is_exact():
+def test_a_support_is_exact(monkeypatch):
+    monkeypatch.setattr(uncertainty, "MOST_REFITS", 3)
     x = RNG.beta(1, 3, 60) + 2
     best = snpexp.estimate(x, support=(2, 3))
     outside = np.nextafter([2, 3], [0, 9])

@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 
 import snpexp
 from snpexp.analysis import figures
+from snpexp.blend import uncertainty
 from snpexp.cli.main import app
 
 X = np.random.default_rng(2).gamma(3, size=120)
@@ -16,6 +17,11 @@ TEXT = "\n".join(map(str, X))
 def fit(*options, text=TEXT):
     arguments = ["fit", "-", "--max-K", "5", *options]
     return CliRunner().invoke(app, arguments, input=text, catch_exceptions=False)
+
+
+@pytest.fixture(autouse=True)
+def quick_band(monkeypatch):
+    monkeypatch.setattr(uncertainty, "MOST_REFITS", 3)
 
 
 def test_json_agrees_with_python_in_any_order_of_rows():
