@@ -17,6 +17,7 @@ PARTS = {
     "start-up": interfaces.start_up,
     "workers": interfaces.workers,
     "functions": interfaces.functions,
+    "study-parts": interfaces.study_parts,
     "commands": interfaces.commands,
     "additions": additions.additions,
     "single-fits": additions.single_fits,

@@ -11,12 +11,22 @@ import numpy as np
 import snpexp
 from benchmarks.search import Generator, Row
 from benchmarks.timing import timed, wall_time
+from snpexp.execution.pending import whole_batches
+from snpexp.store.ledger import Ledger
+from snpexp.store.slots import Slots
+from snpexp.study.admission import manifest_of
+from snpexp.study.design import Study
+from snpexp.study.experiment import read_study
+from snpexp.study.pieces import pieces
+from snpexp.study.sample import Sample
 
 FIRST_FIT = "import snpexp, numpy; snpexp.fit(numpy.random.normal(size=500), 8)"
 OWN_STUDY = 'densities = ["own.py:truth"]\nbaselines = ["own.py:bars"]\nreplicates = 2\n'
 OWN_CODE = """
 import numpy, scipy.stats
 truth = scipy.stats.gamma(3)
+def normal(x, h): return scipy.stats.norm(x.mean(), h * x.std())
+def peak(estimate, truth): return abs(estimate.pdf(0.0) - truth.pdf(0.0))
 def bars(x): return scipy.stats.rv_histogram(numpy.histogram(x, "auto"))
 """
 command = partial(wall_time, "-m", "snpexp")
@@ -73,6 +83,35 @@ def functions(rng: Generator) -> Iterator[Row]:
         yield Row(f"{name}, n = 100 and 10⁶", f"{small * 1e3:.3g} ms, {large:.2g} s")
 
 
+def study_parts(rng: Generator) -> Iterator[Row]:
+    """The CPU time that each kind of entry takes of one sample, at n = 100 and n = 100,000."""
+    with tempfile.TemporaryDirectory() as folder:
+        (own := Path(folder) / "own.py").write_text(OWN_CODE)
+        grid = {"name": f"{own}:normal", "label": "own", "grid": {"h": [2, 1, 0.5]}}
+        losses = ["kl", {"name": "quantile", "p": 0.01}, {"name": f"{own}:peak", "label": "peak"}]
+        entries = {
+            "SNP": {"snp": True},
+            "SNP with kl, quantile and an own loss": {"snp": True, "losses": losses},
+            'SNP with search = "local"': {"snp": {"search": "local"}},
+            **{name: {"families": name} for name in ("histogram", "mixture", "spline")},
+            "an own family with three values": {"families": grid},
+            **{name: {"baselines": name} for name in ("blend", "snp_blend")},
+        }
+        for title, keys in entries.items():
+            design = {"densities": "trimodal", "replicates": 1, "snp": False} | keys
+            design["seed"] = int(rng.integers(10**6))
+            small, large = (
+                one_sample(read_study(design, n=n), r) for n, r in ((100, 2), (10**5, 1))
+            )
+            yield Row(f"{title}, n = 100 and 100,000", f"{small:.2g} s, {large:.2g} s")
+
+
+def one_sample(study: Study, repeats: int) -> float:
+    (batch,) = whole_batches(Ledger.empty(Slots(manifest_of(study))), None)
+    work = pieces(study, batch.cell.n, batch.needs)
+    return timed(lambda: list(map(Sample(study, batch.cell, 0).compute, work)), repeats)
+
+
 def commands(rng: Generator) -> Iterator[Row]:
     """Time on the clock, start-up included."""
     with tempfile.TemporaryDirectory() as folder:
@@ -98,6 +137,10 @@ def commands(rng: Generator) -> Iterator[Row]:
                 "replay": ["replay", store, *cell],
                 "summary": ["summary", store],
                 "report": ["report", store, "--out", f"{folder}/report{replicates}"],
+                "merge": ["merge", store, store, "--out", f"{store}-merged"],
+                "diff": ["diff", store, f"{store}-merged"],
+                "archive": ["archive", store, "--out", f"{store}.zip"],
+                "verify": ["verify", f"{store}.zip"],
             }
             seconds = (f"{name} {command(*call, cwd=folder):.1f}" for name, call in calls.items())
             yield Row(f"seconds for {4 * replicates:,} samples, K ≤ 6", ", ".join(seconds))
