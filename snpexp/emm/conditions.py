@@ -16,11 +16,9 @@ from snpexp.snp.path import bearable_degree, fit
 
 Transform = Callable[[FloatArray], FloatArray]
 
-MIN_K = 4  # below it, skewed and heavy-tailed models lose efficiency
+MIN_K = 4  # at 2, a skewed or heavy-tailed model's errors can be several percent larger
 MAX_DROP = 16  # the highest degree at which a drop is sought
-MAX_FITTED = (
-    20_000  # order statistics are enough for the fit; the conditions' means use every point
-)
+MAX_FITTED = 20_000  # order statistics are enough for the fit; the means use every point
 NODES = 512  # each condition is linear between this many, so a sample acts through their masses
 DAMPING = 0.5  # δ in P / (P² + δ · mean H²), which stands in for 1 / P and has no spike at a root
 TAIL_POINTS = 3  # the conditions are constant beyond this many points from each end, at n = 1,000

@@ -18,7 +18,8 @@ from snpexp.emm.simulator import NoDraws
 SIGNAL = 14  # a step should change the residuals by this over √draws: a slope is then good to 5%
 MAX_CHANGE = 0.5  # beyond this the residuals are far from linear
 MAX_GROWTH = 30  # of an axis in one pass
-MAX_PASSES = 6
+MAX_PASSES = 6  # over the principal axes; one or two are usual
+MAX_RESCALINGS = 12  # of one parameter's step, which can so grow by 17 powers of ten
 # Lengths tried for a step that is too long. It takes many to cross a plateau and stop short of an
 # edge, as from 10,000 degrees of freedom down to 10.
 MAX_TRIALS = 18
@@ -88,7 +89,7 @@ def along_parameters(residuals: Residuals, point: FloatArray, axes: FloatArray) 
     """Secants that move one parameter each. A parameter without effect gets a change of zero."""
     found = Secants(axes.copy(), np.zeros((residuals(point).size, point.size)))
     for j, axis in enumerate(axes.T):
-        for _ in range(2 * MAX_PASSES):
+        for _ in range(MAX_RESCALINGS):
             step, change, limited = _secant(residuals, point, axis)
             size = float(np.linalg.norm(change))
             if limited or size > residuals.target / BAND:

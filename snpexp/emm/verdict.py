@@ -82,9 +82,7 @@ def _flat_direction(solution: Solution, simulator: Simulator) -> str:
         return np.nan_to_num(both, posinf=0).max(axis=1)
 
     if (idle := effects(solution.descent.secants.extents) < residuals.noise).any():
-        cause = f"the draws' distribution does not depend on {' or '.join(names[idle])}"
-    else:
-        alone = effects(solution.unidentified.extents)
-        first, *others = names[alone >= INVOLVED * alone.max()]
-        cause = f"a change in {first} is offset by {' and '.join(others) or 'other parameters'}"
-    return cause
+        return f"the draws' distribution does not depend on {' or '.join(names[idle])}"
+    alone = effects(solution.unidentified.extents)
+    first, *others = names[alone >= INVOLVED * alone.max()]
+    return f"a change in {first} is offset by {' and '.join(others) or 'other parameters'}"
