@@ -88,6 +88,7 @@ def estimate(x: ArrayLike, support: Sequence[float | None] | None = None) -> Den
         n=sample.size,
         atoms={value: count / sample.size for value, count in atoms.items()},
         outliers=[float(sample[np.argmin(np.abs(sample - value))]) for value in outliers],
+        effective_parameters=sum(weight * member.fit.parameters for weight, member in weighted),
         families=families,
         nodes=nodes,
     )

@@ -34,6 +34,8 @@ class DensityEstimate(Distribution):
         include them, and ``pdf`` holds the remaining mass.
     outliers
         The far points that were set aside. Each has a wide bump of mass 1/n.
+    effective_parameters
+        The members' numbers of parameters, averaged with their weights.
     """
 
     standard: Blend  # the continuous part on `scale`: the members, then the parts for the far tails
@@ -42,6 +44,7 @@ class DensityEstimate(Distribution):
     n: int
     atoms: dict[float, float]
     outliers: list[float]
+    effective_parameters: float
     families: list[str]  # of each member
     nodes: Nodes  # what the members were fitted to
 
@@ -115,7 +118,8 @@ class DensityEstimate(Distribution):
     def quantile_interval(self, q: ArrayLike, level: float = 0.95) -> tuple[FloatArray, FloatArray]:
         """The low and high ends of a confidence interval for each quantile ``ppf(q)``."""
         level = uncertainty.checked_level(level)
-        low, high = uncertainty.level_interval(np.asarray(q, dtype=float), self.n, level)
+        q = np.asarray(q, dtype=float)
+        low, high = uncertainty.level_interval(q, self.n, self.effective_parameters, level)
         return self.ppf(low), self.ppf(high)
 
     def landmarks(self) -> FloatArray:
@@ -130,6 +134,7 @@ class DensityEstimate(Distribution):
             "atoms": [{"value": value, "mass": mass} for value, mass in self.atoms.items()],
             "outliers": self.outliers,
             "weights": self.weights,
+            "effective_parameters": self.effective_parameters,
             "families": self.families,
             "scale": asdict(self.scale),
             "standard": self.standard.to_dict(),
@@ -155,6 +160,7 @@ class DensityEstimate(Distribution):
                 n=int(saved["n"]),
                 atoms={float(atom["value"]): float(atom["mass"]) for atom in saved["atoms"]},
                 outliers=saved["outliers"],
+                effective_parameters=float(saved["effective_parameters"]),
                 families=saved["families"],
                 nodes=Nodes(*np.array(saved["nodes"], dtype=float)),
             )

@@ -20,6 +20,11 @@ DISCOUNT = 0.3  # on the price of a parameter, in the rougher blend from which s
 LEVELS = np.sin(np.linspace(0, np.pi / 2, 802)[1:-1]) ** 2  # at whose quantiles errors are measured
 SMOOTHING = 8  # of those levels, over which neighbouring errors are averaged
 
+# The error of the estimate's quantile over that of the sample's, as measured on the densities of
+# benchmarks/shapes.py. It is least in the tails, and for a blend with few parameters.
+TAIL_ERROR, MEDIAN_ERROR = 0.75, 0.9
+USUAL_PARAMETERS, ERROR_GROWTH = 4.5, 0.2
+
 
 def checked_level(level: float) -> float:
     if not (isinstance(level, int | float | np.floating) and 0 < level < 1):
@@ -66,13 +71,17 @@ def _blend(weighted: list[tuple[float, Member]], bounds: Bounds) -> Blend:
     return Blend([member.fit.density for member in members], weights, bounds)
 
 
-def level_interval(q: FloatArray, n: int, level: float) -> tuple[FloatArray, FloatArray]:
-    """Wilson's interval for the true mass below the point that has the share ``q`` of a sample."""
-    spread = ndtri((1 + level) / 2) ** 2 / n
+def level_interval(
+    q: FloatArray, n: int, parameters: float, level: float
+) -> tuple[FloatArray, FloatArray]:
+    """Wilson's interval for the true mass below the estimate's quantile at each level ``q``."""
+    q = np.where((q >= 0) & (q <= 1), q, np.nan)
+    usual = TAIL_ERROR + (MEDIAN_ERROR - TAIL_ERROR) * 4 * q * (1 - q)
+    error = np.minimum(usual * (parameters / USUAL_PARAMETERS) ** ERROR_GROWTH, 1)
+    spread = (ndtri((1 + level) / 2) * error) ** 2 / n
 
     def upper(p: FloatArray) -> FloatArray:
         return (p + spread / 2 + np.sqrt(spread * p * (1 - p) + spread**2 / 4)) / (1 + spread)
 
-    q = np.where((q >= 0) & (q <= 1), q, np.nan)
     # The product of the two ends is q² / (1 + spread), which gives the lower without cancellation.
     return q**2 / ((1 + spread) * upper(q)), np.minimum(upper(q), 1)
