@@ -34,6 +34,10 @@ class Histogram(Density):
         outside = (x < self.edges[0]) | (x > self.edges[-1])
         return np.where(outside, 0, self.heights[np.searchsorted(self.edges[1:-1], x, "right")])[()]
 
+    def logpdf(self, x: ArrayLike) -> FloatArray:
+        with np.errstate(divide="ignore"):
+            return np.log(self.pdf(x))
+
     def _draw(self, size: Size, rng: np.random.Generator) -> FloatArray:
         chosen = rng.choice(self.counts.size, size, p=self.counts / self.counts.sum())
         return rng.uniform(self.edges[chosen], self.edges[chosen + 1])
