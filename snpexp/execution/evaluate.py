@@ -65,7 +65,7 @@ def evaluate(pickled_study: bytes, pickled_work: bytes, reporter: Reporter | Non
     reporter = reporter or Reporter(Marker())
     timeout = study.timeout or math.inf
     samples, spent = [], defaultdict(list)
-    with _thread_pools().limit(limits=1):
+    with thread_pools().limit(limits=1):
         for row, replicate in enumerate(task.replicates):
             sample, outcomes = task.sample(study, replicate), {}
             for position, piece in enumerate(task.pieces, row * len(task.pieces)):
@@ -102,7 +102,7 @@ def _unpickle(pickled_study: bytes) -> Study:
 
 
 @cache
-def _thread_pools() -> ThreadpoolController:
+def thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 

@@ -15,7 +15,7 @@ from snpexp.store import failures
 from snpexp.study import stored_sample
 
 OWN = """
-import concurrent.futures, ctypes, multiprocessing, os, pathlib, signal, time
+import concurrent.futures, ctypes, multiprocessing, os, pathlib, random, signal, time
 import numpy as np
 
 HERE = pathlib.Path(__file__).parent
@@ -62,6 +62,9 @@ def busy(x):
         sum(range(100_000))
         time.sleep(0.02)
     return normal(x)
+
+def noisy(x):
+    return normal(x + random.random())
 
 def square(number):
     return number**2
@@ -170,6 +173,12 @@ def test_a_fit_may_start_processes_in_every_way(run, tmp_path):
     cube = run("parallel", workers=1, replicates=1)
     assert [failure.message for failure in failures(tmp_path / "s.zarr")] == []
     assert cube.baseline_mse.notnull().all()
+
+
+def test_draws_from_pythons_random_are_the_same_in_every_run(run):
+    first, again = (run("noisy", store, workers=2).baseline_mse for store in ("a.zarr", "b.zarr"))
+    xr.testing.assert_identical(first, again)
+    assert not first.equals(run.expected.baseline_mse)
 
 
 def test_the_fork_server_has_no_threads(run):
