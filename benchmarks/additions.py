@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,8 @@ import snpexp
 from benchmarks.search import Generator, Row
 from benchmarks.timing import PAPER_DENSITIES, wall_time
 from snpexp.execution import driver
+from snpexp.execution.tasks import Graph, Report, Task
+from snpexp.study.pieces import kind
 
 PAPER = {"densities": PAPER_DENSITIES, "n": [400, 900, 1600, 2500], "baselines": ["lscv", "best"]}
 RULE = """
@@ -62,9 +65,16 @@ def additions(rng: Generator) -> Iterator[Row]:
 
 
 def single_fits(rng: Generator) -> Iterator[Row]:
+    """The fits time themselves on the clock, so this needs an idle machine."""
     study = {"densities": ["sv", "trimodal"], "n": 900, "seed": int(rng.integers(10**6))}
-    start_up = workers_cpu(study, replicates=1, snp={"max_K": 1})
-    grouped, single = (
-        workers_cpu(study, replicates=3, tasks=t) - start_up for t in ("auto", "fit")
-    )
-    yield Row("--tasks fit on two workers, over the default's CPU", f"{single / grouped:.2f}", "2")
+    finish, in_fits = Graph.finish, Counter[str]()
+
+    def counting(graph: Graph, task: Task, report: Report) -> list:
+        each = sum(report.seconds[kind(piece)] for piece in task.pieces)
+        in_fits[graph.grouping] += each * len(task.replicates)
+        return finish(graph, task, report)
+
+    with patch.object(Graph, "finish", counting):
+        grouped, single = (workers_cpu(study, replicates=6, tasks=t) for t in ("auto", "fit"))
+    ratios = f"{in_fits['fit'] / in_fits['auto']:.2f} in the fits, {single / grouped:.2f} in all"
+    yield Row("--tasks fit on two workers, over the default's CPU", ratios, "2")
