@@ -19,7 +19,7 @@ from snpexp.store.slots import ONLY_INDEX, Codes, Mask, Measurement
 from snpexp.store.writer import Writer
 from snpexp.study.assembly import Measured, results
 from snpexp.study.design import Study
-from snpexp.study.randomness import seeded_globally
+from snpexp.study.randomness import call_seeded
 
 
 def choices(study: Study, block: Block) -> list[Results]:
@@ -70,8 +70,8 @@ def _choice(study: Study, measurement: Measurement, curves: Curves, key: tuple) 
         else:
             own = study.rules[measurement.label].own
             assert own
-            with seeded_globally(*key), _interruptible(measurement, study.timeout):
-                position = choose(own, curves)
+            with _interruptible(measurement, study.timeout):
+                position = call_seeded(key, lambda: choose(own, curves))
     except (Exception, SystemExit):
         return Measured(measurement, ONLY_INDEX, Status.FAILED, {}, traceback.format_exc())
     if position is None:

@@ -2,9 +2,8 @@
 
 import traceback
 from collections.abc import Iterator
-from contextlib import nullcontext
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -20,7 +19,7 @@ from snpexp.store.manifest import Cell
 from snpexp.store.schema import Status
 from snpexp.study.design import Study, Truth, fingerprint
 from snpexp.study.pieces import Piece
-from snpexp.study.randomness import seeded_globally, stream
+from snpexp.study.randomness import call_seeded, stream
 
 Row = dict[str, Any]  # the numbers of one fit, by name
 StoredFits = dict[str, dict[str, Any]]  # by family: the "indices", and variables along them
@@ -68,22 +67,27 @@ class Sample:
         if self.drawn.status != Status.DONE:
             return self.drawn
         own = self.study.estimators[piece.estimator].own
-        rows: dict[Any, Row] = {}
-        failed: dict[str, str] = {}
+        work = partial(self._rows, piece)
         try:
-            with seeded_globally(*self._key(piece)) if own else nullcontext():
-                for index, (estimate, row) in zip(piece.indices, self.fits(piece), strict=True):
-                    rows[index] = row
-                    for label in piece.losses:
-                        try:
-                            row[f"loss {label}"] = self._loss(label, estimate, piece, index)
-                        except (Exception, SystemExit):
-                            failed.setdefault(label, traceback.format_exc())
+            rows, failed = call_seeded(self._key(piece), work) if own else work()
         except NoBandwidth as error:
             return Outcome(Status.NO_ANSWER, {}, str(error), self.drawn.sample)
         except (Exception, SystemExit):
             return Outcome(Status.FAILED, {}, traceback.format_exc(), self.drawn.sample)
         return Outcome(Status.DONE, rows, "", self.drawn.sample, failed)
+
+    def _rows(self, piece: Piece) -> tuple[dict[Any, Row], dict[str, str]]:
+        """The row of each of the piece's indices, and the traceback of each loss that failed."""
+        rows: dict[Any, Row] = {}
+        failed: dict[str, str] = {}
+        for index, (estimate, row) in zip(piece.indices, self.fits(piece), strict=True):
+            rows[index] = row
+            for label in piece.losses:
+                try:
+                    row[f"loss {label}"] = self._loss(label, estimate, piece, index)
+                except (Exception, SystemExit):
+                    failed.setdefault(label, traceback.format_exc())
+        return rows, failed
 
     def fits(self, piece: Piece) -> Iterator[tuple[Any, Row]]:
         """The estimate at each of the piece's indices, with the numbers that every study keeps."""
@@ -123,8 +127,8 @@ class Sample:
         if not loss.own:
             assert loss.name
             return losses.LOSSES[loss.name](estimate, truth, **loss.settings)
-        with seeded_globally(*self._key(piece._replace(indices=(index,))), label):
-            value = loss.own(losses.for_user(estimate), losses.for_user(truth))
+        key = (*self._key(piece._replace(indices=(index,))), label)
+        value = call_seeded(key, partial(loss.own, *map(losses.for_user, (estimate, truth))))
         if isinstance(value, np.ndarray | np.generic) and value.size == 1:
             value = value.item()
         if not isinstance(value, Real):

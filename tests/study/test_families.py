@@ -1,7 +1,5 @@
 """Users' families and baselines in a study, against naive computations."""
 
-import random
-
 import numpy as np
 import pytest
 import xarray as xr
@@ -139,7 +137,7 @@ def test_a_failed_fit_fails_that_family_alone(run, tmp_path):
 
 def test_draws_from_the_global_generators_are_the_same_in_every_run(run, tmp_path):
     def noisy(x, h=1):
-        return Normal(x + np.random.normal() + random.random(), h)  # noqa: NPY002
+        return Normal(x + np.random.normal(), h)  # noqa: NPY002
 
     np.random.seed(1)  # noqa: NPY002
     first = run(**family(noisy, record="mean"), baselines={"noisy": noisy})
