@@ -1,8 +1,8 @@
 """The right to write to a store, and the only way in which its files are written.
 
 A POSIX lock keeps a second writer out, between the nodes of GPFS and NFS too. Where a file system
-does not honour it, the second writer still puts its own token in the store, and the first stops
-at its next write. So does a writer whose store has been moved, deleted or replaced.
+does not honour it, the second writer still puts its own token in the lock file, and the first
+stops at its next write. So does a writer whose store has been moved, deleted or replaced.
 """
 
 import errno
@@ -29,16 +29,16 @@ class StoreLost(OSError):
 class Claim:
     """Writes a store's files, for as long as the store is this writer's."""
 
-    def __init__(self, path: Path, lock: Path) -> None:
-        self.path, self._lock = path, lock
+    def __init__(self, path: Path, lock: Path, descriptor: int) -> None:
+        self.path, self._lock, self._descriptor = path, lock, descriptor
         self._identity, self._token = _identity(lock), uuid.uuid4().hex
-        self._token_file = path / RECORDS / "writer"
-        self._token_file.write_text(self._token)
+        os.pwrite(descriptor, self._token.encode(), 0)
+        os.fsync(descriptor)  # so that other nodes see it
 
     def check(self) -> None:
         try:
             if _identity(self._lock) == self._identity:
-                if self._token_file.read_text() == self._token:
+                if os.pread(self._descriptor, len(self._token), 0) == self._token.encode():
                     return
                 raise StoreLost(f"another run has taken over {self.path}")
         except (FileNotFoundError, NotADirectoryError):
@@ -73,20 +73,20 @@ def claimed(path: Path) -> Iterator[Claim]:
         lock.parent.mkdir(exist_ok=True)
         if lock.exists() and _identity(lock) in _held_here:
             raise in_use
-        handle = lock.open("a")
+        descriptor = os.open(lock, os.O_RDWR | os.O_CREAT, 0o666)
         _held_here.add(identity := _identity(lock))
     try:
         try:
-            fcntl.lockf(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except OSError as error:
             if error.errno in (errno.EACCES, errno.EAGAIN):
                 raise in_use from None
             if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
                 raise  # otherwise the file system has no locks, and the token must do
-        yield Claim(path, lock)
+        yield Claim(path, lock, descriptor)
     finally:
         with _held_here_lock:
-            handle.close()
+            os.close(descriptor)
             _held_here.discard(identity)
 
 

@@ -20,7 +20,6 @@ from snpexp.study.experiment import read_study
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-OF_THE_WRITER = ("lock", "writer")
 SMALL = {
     "densities": ["gaussian"],
     "n": [30],
@@ -59,11 +58,7 @@ def samples_by_estimator(computed):
 
 
 def files(store):
-    return {
-        f: f.stat().st_mtime_ns
-        for f in store.rglob("*")
-        if f.is_file() and f.name not in OF_THE_WRITER
-    }
+    return {f: f.stat().st_mtime_ns for f in store.rglob("*") if f.is_file() and f.name != "lock"}
 
 
 def test_growing_step_by_step_computes_only_what_is_new(store, client, grown, computed):
