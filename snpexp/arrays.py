@@ -1,4 +1,6 @@
-"""Array types, and the one check that every sample passes on its way in."""
+"""Array types, and the checks that samples and other arguments pass on their way in."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -44,3 +46,17 @@ def as_sample(values: ArrayLike, least: int = 2) -> FloatArray:
     if max(-low, high) > MAX_MAGNITUDE or high - low < 1 / MAX_MAGNITUDE:
         raise InputError(f"the data run from {low:g} to {high:g}: rescale them to ordinary units")
     return x
+
+
+def mass_in_each_tail(confidence: ArrayLike) -> FloatArray:
+    """What an interval that holds ``confidence`` leaves out on either side."""
+    share = np.asarray(confidence, dtype=float)
+    if np.any((share < 0) | (share > 1)):
+        raise InputError(f"confidence must be from 0 to 1, not {share}")
+    return (1 - share) / 2
+
+
+def as_generator(random_state: Any) -> Any:
+    """A source of random numbers from a seed, a NumPy generator or a RandomState, as in SciPy."""
+    legacy = isinstance(random_state, np.random.RandomState)
+    return random_state if legacy else np.random.default_rng(random_state)

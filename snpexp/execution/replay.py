@@ -11,6 +11,7 @@ from snpexp.errors import InputError, unknown, whole_number
 from snpexp.selection.folds import block_folds
 from snpexp.store.agreement import TOLERANCE, relative_difference
 from snpexp.store.block import Block, Results, blocks_of
+from snpexp.store.format1 import NEWER_CURVES
 from snpexp.store.layout import Layout
 from snpexp.store.manifest import Cell
 from snpexp.store.schema import SNP, Status
@@ -22,8 +23,6 @@ from snpexp.study.experiment import Experiment
 from snpexp.study.pieces import Needs, Piece, pieces
 from snpexp.study.repeat import OWN_CODE, repeatable_study
 from snpexp.study.sample import Sample
-
-NEWER_CURVES = ("cv_loglik", "fold_loglik")  # than format 1
 
 
 class Comparison(NamedTuple):

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from snpexp.arrays import FloatArray
+from snpexp.arrays import FloatArray, as_generator, mass_in_each_tail
 from snpexp.densities.base import Density, Size
-from snpexp.errors import InputError, whole_number
+from snpexp.errors import whole_number
 from snpexp.quadrature.outline import Outline
 from snpexp.quadrature.panels import Piecewise, nodes, rule, tabulate
 
@@ -69,15 +69,12 @@ class Distribution(Density):
 
     def interval(self, confidence: ArrayLike) -> tuple[FloatArray, FloatArray]:
         """The ends of the interval that holds ``confidence``, with equal mass either side."""
-        share = np.asarray(confidence, dtype=float)
-        if np.any((share < 0) | (share > 1)):
-            raise InputError(f"confidence must be from 0 to 1, not {share}")
-        return self.ppf((1 - share) / 2), self.isf((1 - share) / 2)
+        tail = mass_in_each_tail(confidence)
+        return self.ppf(tail), self.isf(tail)
 
     def rvs(self, size: Size = None, random_state: Any = None) -> FloatArray:
         """Draws by inversion. ``random_state`` is a seed, a NumPy generator or a RandomState."""
-        legacy = isinstance(random_state, np.random.RandomState)
-        return self._draw(size, random_state if legacy else np.random.default_rng(random_state))
+        return self._draw(size, as_generator(random_state))
 
     def rough_draws(self, size: int, rng: np.random.Generator) -> FloatArray:
         """Sorted draws, many times faster than ``rvs``, from the cdf drawn in straight lines."""

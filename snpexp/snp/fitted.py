@@ -11,7 +11,7 @@ from numpy.polynomial.hermite_e import hermeder, hermegauss, hermevander
 from numpy.polynomial.legendre import leggauss
 from numpy.typing import ArrayLike
 
-from snpexp.arrays import FloatArray
+from snpexp.arrays import FloatArray, as_generator, mass_in_each_tail
 from snpexp.compiled import entry
 from snpexp.errors import InputError, whole_number
 from snpexp.snp.hermite import EPSILON, FLOOR, MAX_DEGREE, NORMS
@@ -100,17 +100,14 @@ class SNPFit:
 
     def interval(self, confidence: ArrayLike) -> tuple[FloatArray, FloatArray]:
         """The ends of the interval that holds ``confidence``, with equal mass either side."""
-        share = np.asarray(confidence, dtype=float)
-        if np.any((share < 0) | (share > 1)):
-            raise InputError(f"confidence must be from 0 to 1, not {share}")
-        return self.ppf((1 - share) / 2), self.isf((1 - share) / 2)
+        tail = mass_in_each_tail(confidence)
+        return self.ppf(tail), self.isf(tail)
 
     def rvs(
         self, size: int | tuple[int, ...] | None = None, random_state: Any = None
     ) -> FloatArray:
         """Exact draws, by inversion. ``random_state`` is a seed or a NumPy generator."""
-        legacy = isinstance(random_state, np.random.RandomState)
-        rng = random_state if legacy else np.random.default_rng(random_state)
+        rng = as_generator(random_state)
         return self.ppf(rng.random(size))
 
     def moment(self, order: int) -> float:

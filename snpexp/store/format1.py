@@ -19,7 +19,9 @@ SNP_EXTRAS = {
     "theta": ["Hermite coefficients of the full-sample fit", "coefficient", "float64"],
 }
 CHIU_EXTRAS = {"chiu_lambda": ["frequency at which Chiu's rule cuts off", None, "float64"]}
-NEWER = ("parameters", "cv_loglik", "fold_loglik")  # variables that format 1 lacks
+# The variables that format 1 lacks. Unlike its parameters, the curves cannot be derived.
+NEWER_CURVES = ("cv_loglik", "fold_loglik")
+NEWER = ("parameters", *NEWER_CURVES)
 
 
 def manifest(text: str, folds: int) -> Manifest:
