@@ -80,6 +80,8 @@ def _with_distinct_labels(cube: xr.Dataset) -> xr.Dataset:
         labels = cube.get_index(dim)
         if size == 0:
             raise InputError(f"this dataset holds no results: its dimension {dim} is empty")
+        if dim == "replicate" and labels.has_duplicates:
+            _refuse_repeated_samples(cube)
         if dim not in cube.coords or (dim == "replicate" and labels.has_duplicates):
             cube = cube.assign_coords({dim: np.arange(size)})
         elif labels.has_duplicates:
@@ -90,6 +92,19 @@ def _with_distinct_labels(cube: xr.Dataset) -> xr.Dataset:
         elif cube[dim].dtype.kind in "UT":  # the kinds of text do not all join with each other
             cube = cube.assign_coords({dim: cube[dim].values.astype(object)})
     return cube
+
+
+def _refuse_repeated_samples(cube: xr.Dataset) -> None:
+    """Studies with one seed have the same samples, which would make every error too small."""
+    if "fingerprint" not in cube:
+        return
+    samples = cube.fingerprint.to_series().dropna().reset_index()
+    if not (repeated := samples[samples.duplicated()]).empty:
+        density, n, replicate = (repeated[dim].iloc[0] for dim in SAMPLE_DIMS)
+        raise InputError(
+            f"this dataset holds the same sample twice ({density}, n = {n}, replicate {replicate}"
+            "), as studies with one seed do. Join those with snpexp merge, or along a new dimension."
+        )
 
 
 def design_of(cube: xr.Dataset) -> dict[str, Any]:

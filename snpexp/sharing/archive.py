@@ -19,7 +19,7 @@ from snpexp.errors import InputError
 from snpexp.store.audit import Audit
 from snpexp.store.growth import grown
 from snpexp.store.layout import Layout
-from snpexp.store.manifest import KINDS, Manifest
+from snpexp.store.manifest import KINDS, Entry, Manifest
 from snpexp.store.reader import cubes
 from snpexp.store.schema import RECORDS, SNP
 from snpexp.store.zipped import EXPERIMENT, STORE
@@ -144,8 +144,8 @@ def _experiment(held: Manifest) -> dict[str, Any]:
                 table = {"name": entry["name"], "label": label}
                 table |= entry.get("parameters") or entry.get("settings", {})
                 if entry.get("grid"):
-                    table["grid"] = {entry["index"]: entry["axis"]}
-                file.setdefault(kind, []).append(table)
+                    table["grid"] = {entry["index"]: _searched(held, label)}
+                file.setdefault(kind, []).append(_as_sweep(table, entry.get("swept", {})))
     folds = {"holdout": held.shares, "leave_one_out": held.leave_one_out} if held.families else {}
     if SNP not in held.families:
         return file | folds | {"snp": False}
@@ -154,6 +154,28 @@ def _experiment(held: Manifest) -> dict[str, Any]:
     if manifest_of(read_study(file)).families[SNP]["searched"] != snp["searched"]:
         file["snp"]["max_K"] = snp["axis"][-1]
     return file
+
+
+def _searched(held: Manifest, family: str) -> list[Any]:
+    """A family's grid, without the values that were removed from it."""
+    in_use = {index for cell in held.cells() for index in held.fitted(family, cell)}
+    return [index for index in held.families[family]["axis"] if index in in_use]
+
+
+def _as_sweep(table: Entry, swept: dict[str, float]) -> Entry:
+    """A density as a sweep of one point, so that it has the same label and coordinates again."""
+    if not swept:
+        return table
+    point = {name.removeprefix("density_"): value for name, value in swept.items()}
+    fixed = {key: value for key, value in table.items() if key not in (*point, "label")}
+    # A sweep adds its values to a given label, as they were typed: "mine(df=3)".
+    typed = ", ".join(rf"{name}=([-+.e\d]+)" for name in point)
+    if labelled := re.fullmatch(rf"(.+)\({typed}\)", table["label"]):
+        fixed["label"], *values = labelled.groups()
+        point = dict(zip(point, map(json.loads, values), strict=True))
+    else:
+        fixed["name"] = table["label"].partition("(")[0]  # as it was typed, and so labelled
+    return fixed | {"sweep": {name: [value] for name, value in point.items()}}
 
 
 def _requirements(audit: Audit, study: Study) -> str:

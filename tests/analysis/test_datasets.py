@@ -59,10 +59,17 @@ def test_any_part_has_tables_and_figures(noise, change):
 
 
 def test_replicates_of_two_studies_all_count(noise):
-    twice = analysis.mean_loss(xr.concat([noise, noise], "replicate", data_vars="all"))
+    first, second = (noise.assign(fingerprint=noise.sample_m3 + seed) for seed in (0, 1))
+    twice = analysis.mean_loss(xr.concat([first, second], "replicate", data_vars="all"))
     assert (twice.replicates == 2 * analysis.mean_loss(noise).replicates).all()
     with pytest.raises(InputError, match="density = b twice"):
         analysis.mean_loss(xr.concat([noise, noise], "density"))
+
+
+def test_the_same_sample_never_counts_twice(noise):
+    cube = noise.assign(fingerprint=noise.sample_m3)
+    with pytest.raises(InputError, match="the same sample twice .*replicate 4"):
+        analysis.mean_loss(xr.concat([cube, cube.sel(replicate=[4])], "replicate", data_vars="all"))
 
 
 def test_a_density_from_a_second_study_is_left_out_with_that_reason(noise):

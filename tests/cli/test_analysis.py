@@ -71,7 +71,8 @@ def test_summary_reads_format_1_without_numba_and_says_what_it_lacks():
 @pytest.mark.filterwarnings("ignore:Consolidated metadata")
 def test_summary_reads_cubes_that_xarray_joined_and_saved(command, store):
     cube = snpexp.open_results(store).load().drop_attrs()
-    xr.concat([cube, cube], "replicate", data_vars="all").to_zarr("joined.zarr")
+    other_seed = cube.assign(fingerprint=cube.fingerprint + 1)
+    xr.concat([cube, other_seed], "replicate", data_vars="all").to_zarr("joined.zarr")
     command("summary", "joined.zarr", "--csv", "out", "--estimators", "cvh,bic")
     saved = pd.read_csv("out/mse.csv")
     assert saved.estimator.tolist() == ["cvh", "bic"] * 2 and (saved.replicates == 6).all()

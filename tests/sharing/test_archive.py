@@ -90,6 +90,25 @@ def test_a_store_without_own_code_gives_its_own_experiment_file(command, client)
     assert command("diff", "p.zip", "again.zarr").returncode == 0
 
 
+def test_that_file_keeps_the_sweeps_and_leaves_out_what_a_grid_has_lost(command, client):
+    densities = [
+        {"name": "t", "label": "heavy", "sweep": {"df": [3, 4.5]}},
+        {"name": "t", "loc": 2, "sweep": {"df": [3], "scale": [1, 2]}},
+    ]
+    study = {"densities": densities, "n": [20], "replicates": 1, "snp": False}
+    for bins in ([2, 3, 4], [2, 4]):
+        study["families"] = {"name": "histogram", "grid": {"bins": bins}}
+        first = snpexp.run(study, "s.zarr", client=client)
+    assert command("archive", "s.zarr", "--out", "p.zip").returncode == 0
+    written = tomllib.loads(zipfile.ZipFile("p.zip").read("experiment.toml").decode())
+    again = snpexp.run(written, "again.zarr", client=client)
+    for name in ("df", "scale"):
+        xr.testing.assert_equal(again[name], first[name])
+    first, again = (snpexp.open_all(path)["histogram"] for path in ("s.zarr", "again.zarr"))
+    assert again.bins.values.tolist() == [2, 4]
+    xr.testing.assert_equal(again.selected_bins, first.selected_bins)
+
+
 def test_verify_notices_an_edit_a_damaged_chunk_and_other_results(command, client, monkeypatch):
     snpexp.run(tomllib.loads(STUDY) | {"baselines": []}, "s.zarr", client=client)
     for name in ("edited", "damaged", "relabelled", "failed"):
