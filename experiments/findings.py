@@ -1,7 +1,7 @@
 """The tables and pictures behind results/README.md.  Run: python findings.py [STUDY ...]
 
-Each study is read from results/STUDY.zarr, where `snpexp run STUDY.toml` puts it. The checks
-`thorough` and `refit` need `paper` too.
+Each study is read from results/STUDY.zarr, where `snpexp run STUDY.toml` puts it. The studies
+`local`, `thorough` and `refit` need `paper` too.
 """
 
 import sys
@@ -22,6 +22,8 @@ from snpexp.selection.rules import drops
 
 RESULTS = Path("results")
 RULES = ["bic", "aic", "cvl", "cvh"]
+ALL_RULES = [*RULES, "cvh_bic", "cv_loglik", "cvh_1se", "last_drop"]
+LOSSES = ["mse", "hellinger", "kl"]
 PROMINENCE = 0.02  # that a mode must have; the trimodal's middle one stands 0.06 above its valleys
 
 Findings = Iterator[tuple[str, xr.Dataset | Figure]]
@@ -32,28 +34,48 @@ def study(name: str) -> xr.Dataset:
     return snpexp.open_results(RESULTS / f"{name}.zarr").load()
 
 
-def comparisons(cube: xr.Dataset) -> Findings:
-    """Claims 1 to 4, for any study with SNP and the kernel baselines."""
+def drop_agreement(cube: xr.Dataset) -> Findings:
+    """Claim 1."""
     rules = ["last_drop", "cvl_drop", "bic"]
     yield "last_drop", analysis.agreement(cube, "mse_drop").sel(rule=rules)
     yield "largest_drop", largest_drop(cube)
+
+
+def comparisons(cube: xr.Dataset) -> Findings:
+    """Claims 2 to 5, for any study with SNP and the kernel baselines."""
     yield "versus_oracle_K", analysis.agreement(cube, "oracle").sel(rule=RULES)
     yield "mean_K", analysis.mean_degree(cube)
     yield "at_max_K", analysis.at_max_K(cube)
+    yield "gaussian_K0", analysis.selection_frequency(cube).sel(density=["gaussian"], K=[0])
     yield "mse", analysis.mean_loss(cube)
     for versus in ("oracle", "cvh", "best", "lscv"):
         yield f"mse_over_{versus}", analysis.loss_ratio(cube, versus=versus)
     yield "mse_over_cvh_pooled", over_densities(analysis.loss_ratio(cube, versus="cvh"))
-    yield "regret", figures.regret(cube)
     yield "snp-versus-best", figures.versus_baseline(cube)
 
 
-def over_densities(summary: xr.Dataset) -> xr.Dataset:
-    """The mean of a summary over the densities, whose samples are independent."""
-    se = (summary.se**2).sum("density") ** 0.5 / summary.density.size
-    return montecarlo.estimates(
-        summary.estimate.mean("density"), se, summary.replicates.sum("density")
-    )
+def over_densities(ratios: xr.Dataset) -> xr.Dataset:
+    """The geometric mean of ratios over the densities, whose samples are independent."""
+    mean = np.exp(np.log(ratios.estimate).mean("density", skipna=False))
+    relative_se = ((ratios.se / ratios.estimate) ** 2).sum("density") ** 0.5 / ratios.density.size
+    return montecarlo.estimates(mean, mean * relative_se, ratios.replicates.sum("density"))
+
+
+def without_gaussian(ratios: xr.Dataset) -> xr.Dataset:
+    """The Gaussian is the fit at K = 0, so its ratios are unlike the others' and stand apart."""
+    return over_densities(ratios.drop_sel(density="gaussian"))
+
+
+def rankings(cube: xr.Dataset) -> Findings:
+    """The rules under each loss, against that loss's own oracle and against CVH."""
+    for versus in ("oracle", "cvh"):
+        by_loss = {loss: analysis.loss_ratio(cube, loss, versus) for loss in LOSSES}
+        ratios = stack("loss", by_loss).sel(estimator=ALL_RULES)
+        yield f"losses_over_{versus}", ratios
+        yield f"losses_over_{versus}_pooled", without_gaussian(ratios)
+    degrees = {loss: analysis.mean_degree(cube, loss=loss) for loss in LOSSES}
+    yield "oracle_K_by_loss", stack("loss", degrees).sel(rule=["oracle"])
+    yield "regret-kl", figures.regret(cube, "kl", estimators=ALL_RULES)
 
 
 def largest_drop(cube: xr.Dataset) -> xr.Dataset:
@@ -104,8 +126,10 @@ def modes_and_drops(cube: xr.Dataset) -> xr.Dataset:
 
 def paper() -> Findings:
     cube = study("paper")
+    yield from drop_agreement(cube)
     yield from comparisons(cube)
-    yield "gaussian_K0", analysis.selection_frequency(cube).sel(density=["gaussian"], K=[0])
+    yield from rankings(cube)
+    yield "regret", figures.regret(cube, estimators=ALL_RULES)
     yield "trimodal_modes", modes_and_drops(cube.sel(density=["trimodal"]))
     yield "cv_bias", analysis.cv_bias(cube).sel(K=[4, 8, 16])
     yield "figure1", figures.densities(cube)
@@ -119,7 +143,45 @@ def paper() -> Findings:
 
 
 def marron_wand() -> Findings:
+    yield from drop_agreement(study("marron_wand"))
     yield from comparisons(study("marron_wand"))
+
+
+def local() -> Findings:
+    cube = study("local")
+    yield from comparisons(cube)
+    usual = study("paper").sel(replicate=cube.replicate)
+    ratios = montecarlo.ratio_of_means(analysis.sample_losses(cube), analysis.sample_losses(usual))
+    yield "mse_over_default", ratios.sel(estimator=[*RULES, "oracle"])
+    gap = usual.loglik - cube.loglik
+    yield "loglik_missed", montecarlo.mean((gap > 0.5).where(gap.notnull()).mean("K"))
+
+
+def holdout() -> Findings:
+    cube = study("holdout")
+    yield "mean_K", analysis.mean_degree(cube).sel(rule=["cvh", "oracle"])
+    yield "gaussian_K0", analysis.selection_frequency(cube).sel(density=["gaussian"], K=[0])
+    yield "mse_over_oracle", analysis.loss_ratio(cube).sel(estimator=["cvh"])
+    losses = analysis.sample_losses(cube).sel(estimator=["cvh"])
+    ratios = montecarlo.ratio_of_means(losses, losses.sel(holdout=0.1, drop=True))
+    yield "mse_over_tenth", ratios
+    yield "mse_over_tenth_pooled", without_gaussian(ratios)
+    yield "mse", figures.compare(cube, ["cvh", "bic", "aic"], against="holdout", versus="oracle")
+
+
+def blend() -> Findings:
+    families = snpexp.open_all(RESULTS / "blend.zarr")
+    rules = ("bic", "cvh", "oracle")
+    shown = [*rules, *(f"{family}:{rule}" for family in list(families)[1:] for rule in rules)]
+    shown += families["snp"].baseline.values.tolist()
+    by_loss = {
+        loss: analysis.loss_ratio(families, loss, "cvh") for loss in ("mse", "l1", "hellinger")
+    }
+    ratios = stack("loss", by_loss).sel(estimator=shown)
+    yield "over_cvh", ratios
+    yield "over_cvh_pooled", over_densities(ratios)
+    usable = [label for label in shown if label.endswith(":cvh") or "blend" in label]
+    yield "mse", figures.compare(families, [*usable, "sheather_jones"], versus="cvh", n=[1000])
 
 
 def rates() -> Findings:
@@ -161,6 +223,9 @@ def check(name: str) -> Findings:
 STUDIES = {
     "paper": paper,
     "marron_wand": marron_wand,
+    "local": local,
+    "holdout": holdout,
+    "blend": blend,
     "rates": rates,
     "chiu": chiu,
     "thorough": lambda: check("thorough"),
