@@ -133,3 +133,9 @@ def test_misuse_of_a_figure_is_named(noise):
         figures.curve_bands(noise, "c")
     with pytest.raises(InputError, match='unknown factor "holdout"'):
         figures.compare(noise, against="holdout")
+
+
+def test_a_narrow_panel_numbers_the_smallest_and_the_largest_n(noise):
+    _, axes = plt.subplots(1, 2, figsize=(2.4, 2))
+    figures.compare(noise.assign_coords(n=[400, 1600, 2500]), ["cvh"], axes=axes)
+    assert [label.get_text() for label in axes[0].get_xticklabels()] == ["400", "2,500"]

@@ -65,15 +65,20 @@ def index_axis(axis: Axis, values: ArrayLike) -> None:
 
 
 def factor_axis(ax: Axes, places: ArrayLike, labels: Sequence[str]) -> None:
-    """Horizontal ticks at the study's own values of a factor: at as many as stay apart."""
+    """Horizontal ticks at the study's own values of a factor: the ends, and those that fit."""
     axis, inches = ax.xaxis, inches_across(ax)
     at = axis.get_transform().transform(np.array([*ax.get_xlim(), *np.ravel(places)], dtype=float))
     at = inches * (at[2:] - at[0]) / (at[1] - at[0])
+
+    def apart(one: int, other: int) -> bool:
+        characters = (len(labels[one]) + len(labels[other])) / 2 + 1
+        return bool(abs(at[one] - at[other]) >= CHARACTER_WIDTH * characters)
+
     kept = [0]
-    for place in range(1, at.size):
-        characters = (len(labels[place]) + len(labels[kept[-1]])) / 2 + 1
-        if at[place] - at[kept[-1]] >= CHARACTER_WIDTH * characters:
+    for place in (at.size - 1, *range(1, at.size - 1)):
+        if all(apart(place, other) for other in kept):
             kept.append(place)
+    kept.sort()
     axis.set_ticks(np.asarray(places)[kept], [labels[place] for place in kept])
     axis.set_minor_locator(NullLocator())
 
