@@ -23,6 +23,7 @@ from snpexp.selection.rules import drops
 RESULTS = Path("results")
 RULES = ["bic", "aic", "cvl", "cvh"]
 ALL_RULES = [*RULES, "cvh_bic", "cv_loglik", "cvh_1se", "last_drop"]
+PAPER_DENSITIES = ["sv", "orln", "trimodal", "gaussian", "smooth_comb"]
 LOSSES = ["mse", "hellinger", "kl"]
 PROMINENCE = 0.02  # that a mode must have; the trimodal's middle one stands 0.06 above its valleys
 
@@ -166,7 +167,7 @@ def holdout() -> Findings:
     ratios = montecarlo.ratio_of_means(losses, losses.sel(holdout=0.1, drop=True))
     yield "mse_over_tenth", ratios
     yield "mse_over_tenth_pooled", without_gaussian(ratios)
-    yield "mse", figures.compare(cube, ["cvh", "bic", "aic"], against="holdout", versus="oracle")
+    yield "mse", figures.compare(cube, ["cvh", "bic"], against="holdout", versus="oracle", n=[900])
 
 
 def blend() -> Findings:
@@ -179,9 +180,11 @@ def blend() -> Findings:
     }
     ratios = stack("loss", by_loss).sel(estimator=shown)
     yield "over_cvh", ratios
+    yield "at_max_K", analysis.at_max_K(families).sel(rule=["cvh"])
     yield "over_cvh_pooled", over_densities(ratios)
+    yield "over_cvh_paper", over_densities(ratios.sel(density=PAPER_DENSITIES))
     usable = [label for label in shown if label.endswith(":cvh") or "blend" in label]
-    yield "mse", figures.compare(families, [*usable, "sheather_jones"], versus="cvh", n=[1000])
+    yield "mse", figures.compare(families, [*usable, "sheather_jones"], versus="cvh")
 
 
 def rates() -> Findings:

@@ -26,6 +26,7 @@ ESTIMATORS = {
     "scott": "Scott",
     "chiu": "Chiu",
     "blend": "Blend",
+    "snp_blend": "SNP blend",
 }
 BUILT_IN = {
     "estimator": ESTIMATORS,
@@ -48,6 +49,7 @@ DENSITIES = {
     "norm": "Normal",
     "lognorm": "Lognormal",
     "expon": "Exponential",
+    "gumbel_r": "Gumbel",
     "chi2": "Chi-squared",
     "t": "t",
 }

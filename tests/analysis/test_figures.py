@@ -4,9 +4,12 @@ import pytest
 from numpy.testing import assert_allclose
 
 from snpexp import InputError, analysis
-from snpexp.analysis import figures
-from snpexp.analysis.figures.looks import looks
+from snpexp.analysis import figures, names
+from snpexp.analysis.figures.looks import BUILT_IN, looks
 from snpexp.analysis.results import Results
+from snpexp.families import FAMILIES
+from snpexp.selection.rules import RULES
+from snpexp.study.baselines import BASELINES
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -139,3 +142,9 @@ def test_a_narrow_panel_numbers_the_smallest_and_the_largest_n(noise):
     _, axes = plt.subplots(1, 2, figsize=(2.4, 2))
     figures.compare(noise.assign_coords(n=[400, 1600, 2500]), ["cvh"], axes=axes)
     assert [label.get_text() for label in axes[0].get_xticklabels()] == ["400", "2,500"]
+
+
+def test_every_built_in_estimator_has_a_name_and_a_look_of_its_own():
+    assert {*RULES, *BASELINES} <= names.ESTIMATORS.keys() & BUILT_IN.keys()
+    assert {f"{family}:" for family in FAMILIES if family != "snp"} <= BUILT_IN.keys()
+    assert len({(colour, marker) for colour, _, marker in BUILT_IN.values()}) == len(BUILT_IN)

@@ -35,8 +35,13 @@ BUILT_IN = {
     "scott": (WINE, (6, 1.5, 1, 1.5, 1, 1.5), "d"),
     "chiu": (VERMILION, (12, 1.5), "x"),
     "blend": (GREEN, (12, 1), "h"),
+    "snp_blend": (BLUE, (12, 1), "p"),
+    # A family, by the prefix of its estimators. They take the dashes of their rules.
+    "histogram:": ("#555599", (), "P"),
+    "mixture:": ("#CC3311", (), ">"),
+    "spline:": ("#44AA99", (), "v"),
 }
-# For other families, and for users' rules and baselines.
+# For users' families, rules and baselines.
 SPARE = (
     ("#EE3377", (5, 1), "d"),
     ("#999933", (3, 1, 1, 1), "h"),
