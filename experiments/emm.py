@@ -10,6 +10,7 @@ import pandas as pd
 
 from snpexp import emm
 from snpexp.analysis.figures import save, style
+from snpexp.analysis.names import DENSITIES
 from snpexp.selection.rules import last_drop
 
 MAX_K = 24
@@ -18,23 +19,23 @@ MAX_K = 24
 @style.styled
 def main() -> None:
     tables = {}
-    axes = style.panels(list(emm.MODELS), None, height=2.6)
+    axes = style.panels([DENSITIES[model] for model in emm.MODELS], None, height=2.6)
     for ax, model in zip(axes, emm.MODELS, strict=True):
         found = emm.efficiency(model, MAX_K)
         table = found.efficiency.to_pandas()
         for name in table:
-            look = style.series(int(name[-1]))
-            ax.plot(table[name], label=rf"efficiency for $\rho_{name[-1]}$", **look)
-        ax.plot(found.mse / found.mse[0], color="black", label="MSE / that at K = 0")
+            look = style.series(int(name[-1]) - 1)
+            ax.plot(table[name], label=rf"Efficiency for $\rho_{name[-1]}$", **look)
+        ax.plot(found.mse / found.mse[0], color="0.75", linewidth=2, label="MSE / that at K = 0")
         drop = int(last_drop(found.mse.values))
-        ax.axvline(drop, color=style.GREY, linestyle=":", label="last drop")
+        ax.axvline(drop, color=style.GREY, linestyle=":", label="Last drop")
         style.degree_axis(ax.xaxis)
         tables[model] = table.assign(mse=found.mse.values)
         print(f"\n{model}: the MSE's last drop is at K = {drop}\n{tables[model].round(4)}")
     for folder in ("tables", "figures"):
         Path("results", folder).mkdir(parents=True, exist_ok=True)
     pd.concat(tables, names=["model"]).to_csv("results/tables/emm.csv", float_format="%.4g")
-    save(style.finish(axes, "K", "share"), "results/figures/emm.png")
+    save(style.finish(axes, "K", "Share"), "results/figures/emm.png")
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ import snpexp
 from snpexp import emm
 from snpexp.analysis import montecarlo
 from snpexp.analysis.figures import save, style
+from snpexp.analysis.names import DENSITIES, ESTIMATORS
 
 SEED, N, REPLICATES, DRAWS = 15, 1000, 150, 20_000
 DEGREES = [2, 4, 6, 8, 12, 16]
@@ -101,21 +102,22 @@ def summarise(samples):
 
 @style.styled
 def figure(tables):
-    """Fixed degrees as lines, and each rule to their right."""
+    """Fixed degrees as lines, and each rule to their right. Bars reach two standard errors."""
     measures = {"rmse_over_ml": ("RMSE over ML's", 1.0), "coverage": ("coverage at 95%", 0.95)}
     cells = [(measure, model) for measure in measures for model in tables]
-    axes = style.panels([f"{model}: {measures[m][0]}" for m, model in cells], None, columns=2)
-    others = [*RULES, "default"]
+    titles = [f"{DENSITIES[model]}: {measures[measure][0]}" for measure, model in cells]
+    axes = style.panels(titles, None, columns=2)
+    others = [*(ESTIMATORS[rule] for rule in RULES), "Default"]
     places = [*DEGREES, *(DEGREES[-1] + 4.5 * np.arange(1, len(others) + 1))]
     for ax, (measure, model) in zip(axes, cells, strict=True):
         for name, rows in tables[model].groupby("parameter"):
             position = list(SYMBOLS).index(name)
             look, at = style.series(position), np.add(places, 0.35 * (position - 1))
             values, errors = rows[measure].to_numpy(), rows[f"{measure}_se"].to_numpy()
-            ax.errorbar(at, values, errors, elinewidth=0.6, **look | {"linestyle": ""})
+            ax.errorbar(at, values, 2 * errors, elinewidth=0.6, **look | {"linestyle": ""})
             ax.plot(at[: len(DEGREES)], values[: len(DEGREES)], label=SYMBOLS[name], **look)
         ax.axhline(measures[measure][1], color=style.GREY, linewidth=0.6, zorder=0)
-        ax.set_xticks(places, [*map(str, DEGREES), *(rule.replace("_", "\n") for rule in others)])
+        ax.set_xticks(places, [*map(str, DEGREES), *(rule.replace(" ", "\n") for rule in others)])
     return style.finish(axes, "K, or the rule that chooses it", "")
 
 

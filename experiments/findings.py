@@ -208,7 +208,7 @@ def chiu() -> Findings:
 def check(name: str) -> Findings:
     """The study ``name`` against the same samples of ``paper``, pooled over densities and n."""
     other = study(name)
-    usual = study("paper").sel(n=other.n, replicate=other.replicate, K=other.K)
+    usual = study("paper").sel({dim: other[dim] for dim in ("density", "n", "replicate", "K")})
 
     def pooled(values: xr.DataArray) -> xr.DataArray:
         renamed = values.rename(replicate="draw")

@@ -102,8 +102,9 @@ def _refuse_repeated_samples(cube: xr.Dataset) -> None:
     if not (repeated := samples[samples.duplicated()]).empty:
         density, n, replicate = (repeated[dim].iloc[0] for dim in SAMPLE_DIMS)
         raise InputError(
-            f"this dataset holds the same sample twice ({density}, n = {n}, replicate {replicate}"
-            "), as studies with one seed do. Join those with snpexp merge, or along a new dimension."
+            f"this dataset holds the same sample twice ({density}, n = {n}, "
+            f"replicate {replicate}), as studies with one seed do. Join those with snpexp merge, "
+            "or along a new dimension."
         )
 
 

@@ -68,7 +68,7 @@ def test_replicates_of_two_studies_all_count(noise):
 
 def test_the_same_sample_never_counts_twice(noise):
     cube = noise.assign(fingerprint=noise.sample_m3)
-    with pytest.raises(InputError, match="the same sample twice .*replicate 4"):
+    with pytest.raises(InputError, match=r"the same sample twice .*replicate 4"):
         analysis.mean_loss(xr.concat([cube, cube.sel(replicate=[4])], "replicate", data_vars="all"))
 
 
