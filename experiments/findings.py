@@ -35,6 +35,21 @@ def study(name: str) -> xr.Dataset:
     return snpexp.open_results(RESULTS / f"{name}.zarr").load()
 
 
+def in_paper(cube: xr.Dataset) -> xr.Dataset:
+    """The samples of ``cube`` as the study ``paper`` has them."""
+    return study("paper").sel({dim: cube[dim] for dim in ("density", "n", "replicate", "K")})
+
+
+def share_higher(cube: xr.Dataset, other: xr.Dataset) -> xr.DataArray:
+    """The share of each sample's fits whose log-likelihood is over 0.5 above that in ``other``."""
+    gain = cube.loglik - other.loglik
+    return (gain > 0.5).where(gain.notnull()).mean("K")
+
+
+def finds_the_gaussian(cube: xr.Dataset) -> xr.Dataset:
+    return analysis.selection_frequency(cube).sel(density=["gaussian"], K=[0])
+
+
 def drop_agreement(cube: xr.Dataset) -> Findings:
     """Claim 1."""
     rules = ["last_drop", "cvl_drop", "bic"]
@@ -47,7 +62,7 @@ def comparisons(cube: xr.Dataset) -> Findings:
     yield "versus_oracle_K", analysis.agreement(cube, "oracle").sel(rule=RULES)
     yield "mean_K", analysis.mean_degree(cube)
     yield "at_max_K", analysis.at_max_K(cube)
-    yield "gaussian_K0", analysis.selection_frequency(cube).sel(density=["gaussian"], K=[0])
+    yield "gaussian_K0", finds_the_gaussian(cube)
     yield "mse", analysis.mean_loss(cube)
     for versus in ("oracle", "cvh", "best", "lscv"):
         yield f"mse_over_{versus}", analysis.loss_ratio(cube, versus=versus)
@@ -151,17 +166,16 @@ def marron_wand() -> Findings:
 def local() -> Findings:
     cube = study("local")
     yield from comparisons(cube)
-    usual = study("paper").sel(replicate=cube.replicate)
+    usual = in_paper(cube)
     ratios = montecarlo.ratio_of_means(analysis.sample_losses(cube), analysis.sample_losses(usual))
     yield "mse_over_default", ratios.sel(estimator=[*RULES, "oracle"])
-    gap = usual.loglik - cube.loglik
-    yield "loglik_missed", montecarlo.mean((gap > 0.5).where(gap.notnull()).mean("K"))
+    yield "loglik_missed", montecarlo.mean(share_higher(usual, cube))
 
 
 def holdout() -> Findings:
     cube = study("holdout")
     yield "mean_K", analysis.mean_degree(cube).sel(rule=["cvh", "oracle"])
-    yield "gaussian_K0", analysis.selection_frequency(cube).sel(density=["gaussian"], K=[0])
+    yield "gaussian_K0", finds_the_gaussian(cube)
     yield "mse_over_oracle", analysis.loss_ratio(cube).sel(estimator=["cvh"])
     losses = analysis.sample_losses(cube).sel(estimator=["cvh"])
     ratios = montecarlo.ratio_of_means(losses, losses.sel(holdout=0.1, drop=True))
@@ -193,7 +207,7 @@ def rates() -> Findings:
     yield "hellinger", analysis.mean_loss(cube, "hellinger").sel(estimator=["oracle", "cvh", "bic"])
     yield "consistency", analysis.consistency_ratio(cube)
     yield "at_max_K", analysis.at_max_K(cube).sel(rule=["oracle", "cvh"])
-    yield "gaussian_K0", analysis.selection_frequency(cube).sel(density=["gaussian"], K=[0])
+    yield "gaussian_K0", finds_the_gaussian(cube)
     yield "hellinger", figures.rates(cube)
 
 
@@ -208,7 +222,7 @@ def chiu() -> Findings:
 def check(name: str) -> Findings:
     """The study ``name`` against the same samples of ``paper``, pooled over densities and n."""
     other = study(name)
-    usual = study("paper").sel({dim: other[dim] for dim in ("density", "n", "replicate", "K")})
+    usual = in_paper(other)
 
     def pooled(values: xr.DataArray) -> xr.DataArray:
         renamed = values.rename(replicate="draw")
@@ -218,8 +232,7 @@ def check(name: str) -> Findings:
     yield "same_K", montecarlo.frequency(new == old, new)
     new, old = (pooled(analysis.sample_losses(cube)) for cube in (other, usual))
     yield "mse_ratio", montecarlo.mean(new / old)
-    gain = other.loglik - usual.loglik
-    higher = montecarlo.mean(pooled((gain > 0.5).where(gain.notnull()).mean("K")))
+    higher = montecarlo.mean(pooled(share_higher(other, usual)))
     yield "higher_loglik", stack("statistic", {"share of fits higher by over 0.5": higher})
 
 

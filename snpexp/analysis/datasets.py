@@ -80,9 +80,9 @@ def _with_distinct_labels(cube: xr.Dataset) -> xr.Dataset:
         labels = cube.get_index(dim)
         if size == 0:
             raise InputError(f"this dataset holds no results: its dimension {dim} is empty")
-        if dim == "replicate" and labels.has_duplicates:
+        if joined := dim == "replicate" and labels.has_duplicates:
             _refuse_repeated_samples(cube)
-        if dim not in cube.coords or (dim == "replicate" and labels.has_duplicates):
+        if joined or dim not in cube.coords:
             cube = cube.assign_coords({dim: np.arange(size)})
         elif labels.has_duplicates:
             raise InputError(
