@@ -127,7 +127,7 @@ def test_a_large_sample_is_fitted_closely():
 
 def test_a_support_is_exact(monkeypatch):
     monkeypatch.setattr(uncertainty, "MOST_REFITS", 3)
-    x = RNG.beta(1, 3, 60) + 2
+    x = np.random.default_rng(0).beta(1, 3, 60) + 2
     best = snpexp.estimate(x, support=(2, 3))
     outside = np.nextafter([2, 3], [0, 9])
     assert_array_equal(

@@ -13,8 +13,7 @@ from snpexp.mixture.path import mixtures
 from snpexp.spline.basis import Knots
 from snpexp.spline.path import coarse_splines, fine_splines
 
-RNG = np.random.default_rng(3)
-HUMPS = np.r_[RNG.normal(-1, 0.6, 90), RNG.normal(1.2, 0.3, 50)]
+HUMPS = np.random.default_rng(3).normal(*np.repeat([[-1, 1.2], [0.6, 0.3]], [90, 50], axis=1))
 
 
 def test_one_component_is_the_normal_fit():
@@ -36,15 +35,15 @@ def test_a_mixture_comes_near_the_maximum_that_scipy_finds():
 
 
 def test_narrow_components_are_found():
-    means = np.array([-1, -0.4, 0.3, 1.1])
-    x = np.r_[RNG.normal(size=500), RNG.normal(np.repeat(means, 100), 0.05)]
+    rng, means = np.random.default_rng(0), np.array([-1, -0.4, 0.3, 1.1])
+    x = np.r_[rng.normal(size=500), rng.normal(np.repeat(means, 100), 0.05)]
     *_, fit = islice(mixtures(Nodes.of(x)), 5)
     _, found, sds = fit.density.components
     assert_allclose(found[sds < 0.1], means, atol=0.03)
 
 
 def test_the_basis_is_scipys_continued_in_straight_lines():
-    coefficients, x = RNG.normal(size=8), np.linspace(-2, 7, 91)
+    coefficients, x = np.random.default_rng(0).normal(size=8), np.linspace(-2, 7, 91)
     spline = interpolate.BSpline(1 + 0.5 * np.arange(-3, 9), coefficients, 3)
     inside = x.clip(1, 3.5)
     expected = spline(inside) + (x - inside) * spline(inside, 1)
@@ -97,12 +96,18 @@ def test_the_stiffest_splines_are_the_normal_and_the_exponential():
 
 
 def test_a_sharp_penalty_finds_a_step():
-    x = np.r_[RNG.uniform(0, 1, 1500), RNG.uniform(1, 2, 500)]
-    splines = fine_splines(Nodes.of(x))
-    ends = splines.best_end("jump", -1)[0], splines.best_end("jump", 1)[0]
-    (start,) = splines.path(2, np.array([30.0]), ends)
-    *_, fit = splines.path(1, np.geomspace(40, 1, 6), ends, "sharp", start)
-    assert_allclose(fit.density.pdf([0.2, 0.95, 1.05, 1.8]), [0.75, 0.75, 0.25, 0.25], rtol=0.1)
+    def errors(rng):
+        x = np.r_[rng.uniform(0, 1, 1500), rng.uniform(1, 2, 500)]
+        splines = fine_splines(Nodes.of(x))
+        ends = splines.best_end("jump", -1)[0], splines.best_end("jump", 1)[0]
+        (smooth,) = splines.path(2, np.array([30.0]), ends)
+        *_, sharp = splines.path(1, np.geomspace(40, 1, 6), ends, "sharp", smooth)
+        heights = [fit.density.pdf([0.2, 0.95, 1.05, 1.8]) for fit in (smooth, sharp)]
+        return abs(np.divide(heights, [0.75, 0.75, 0.25, 0.25]) - 1)
+
+    # One sample in six has a chance cluster beside the step, which the fit follows.
+    smooth, sharp = np.median([errors(np.random.default_rng(seed)) for seed in range(15)], axis=0)
+    assert sharp.max() < 0.05 < smooth.max()
 
 
 @pytest.mark.parametrize("asinh", [False, True])
