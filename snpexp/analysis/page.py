@@ -96,6 +96,7 @@ def report(
 
 class _Picture(NamedTuple):
     section: str
+    title: str
     caption: str
     path: Path
 
@@ -120,7 +121,7 @@ def _draw(
     drawn = []
     for plot, stem in zip(plots, file_stems(plot.name.lower() for plot in plots), strict=True):
         save(plot.draw(), folder / f"{stem}.png", folder / f"{stem}.pdf")
-        drawn.append(_Picture(plot.section, plot.caption, folder / f"{stem}.png"))
+        drawn.append(_Picture(plot.section, plot.title, plot.caption, folder / f"{stem}.png"))
     return drawn, [f"{e.name}: {e.reason}" for e in entries if isinstance(e, gallery.LeftOut)]
 
 

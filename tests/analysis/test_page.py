@@ -25,6 +25,7 @@ def test_a_report_keeps_users_text_as_text(noise, tmp_path):
     html = written.page.read_text(encoding="utf-8")
     assert "<script>" not in html
     assert html.count(" src=") == html.count(' src="data:image/png') == len(written.figures)
+    assert ">SNP: curves of one sample</a>" in html
     links = set(re.findall(r'href="#(.+?)"', html))
     assert len(links) > len(written.figures) and links <= set(re.findall(r' id="(.+?)"', html))
 

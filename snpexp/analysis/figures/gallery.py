@@ -40,8 +40,11 @@ UNFINISHED = "no finished sample has these results"
 
 
 class Plot(NamedTuple):
+    """A figure to draw. Its files have the ``name``, and the page's contents list the ``title``."""
+
     section: str
     name: str
+    title: str
     caption: str
     draw: Callable[[], Figure]
 
@@ -96,11 +99,15 @@ def _plot_if(applies: object, plot: Plot, reason: str = UNFINISHED) -> Plot | Le
     return plot if applies else LeftOut(plot.name, reason)
 
 
+def _titled(results: Results, family: Family, subject: str) -> str:
+    return f"{results.name('family', family.label)}: {subject}"
+
+
 def _true_densities(results: Results) -> Entries:
     truths, reasons = true_densities(results)
     if truths:
         draw = partial(figures.densities, results)
-        yield Plot(OVERVIEW, "figure1-densities", "The true densities.", draw)
+        yield Plot(OVERVIEW, "figure1-densities", "True densities", "The true densities.", draw)
     for reason in dict.fromkeys(reasons.values()):
         labels = ", ".join(str(label) for label in reasons if reasons[label] == reason)
         yield LeftOut(f"figure1-densities, for {labels}", reason)
@@ -112,13 +119,13 @@ def _mean_losses(results: Results, losses: list[str], large: bool) -> Entries:
     if "hellinger" in results.losses and not large:  # the loss of the papers' rates
         losses = [*losses, "hellinger"]
     for loss in dict.fromkeys(losses):
-        caption = f"Mean {results.name('loss', loss)}"
+        title = f"Mean {results.name('loss', loss)}"
         if several:
-            caption += f" against n. {BARS}"
-            plot = Plot(OVERVIEW, f"rates-{loss}", caption, partial(figures.rates, results, loss))
+            name, draw = f"rates-{loss}", partial(figures.rates, results, loss)
+            title += " against n"
         else:
-            draw = partial(figures.compare, results, loss=loss)
-            plot = Plot(OVERVIEW, f"compare-{loss}", f"{caption}. {BARS}", draw)
+            name, draw = f"compare-{loss}", partial(figures.compare, results, loss=loss)
+        plot = Plot(OVERVIEW, name, title, f"{title}. {BARS}", draw)
         done = summaries.mean_loss(results, loss).replicates.sel(estimator=shown)
         yield _plot_if(done.any(), plot)
 
@@ -129,7 +136,7 @@ def _regret(results: Results, loss: str) -> Plot | LeftOut:
         f"Regret: the {results.name('loss', loss)} of each sample over the least that its family "
         "offers, for all n together. Boxes show quartiles, and whiskers 5% and 95%."
     )
-    plot = Plot(OVERVIEW, "regret", caption, partial(figures.regret, results, loss))
+    plot = Plot(OVERVIEW, "regret", "Regret", caption, partial(figures.regret, results, loss))
     known = samples.regret(results, loss).sel(estimator=others).notnull().any()
     return _plot_if(known, plot, "no estimator that is shown has a sample with a finite oracle")
 
@@ -146,10 +153,11 @@ def _rivals(results: Results, loss: str, large: bool) -> Entries:
     for name, shown, rival in pairs:
         if rival in results.shown and (shown := [label for label in shown if label != rival]):
             what, other = results.name("loss", loss), results.name("estimator", rival)
-            caption = f"Mean {what} over that of {other}: an estimator is better below 1. {BARS}"
+            title = f"Mean {what} over that of {other}"
+            caption = f"{title}: an estimator is better below 1. {BARS}"
             draw = partial(figures.versus_baseline, results, rival, shown, loss)
             paired = summaries.loss_ratio(results, loss, rival).replicates.sel(estimator=shown)
-            yield _plot_if(paired.any(), Plot(OVERVIEW, name, caption, draw))
+            yield _plot_if(paired.any(), Plot(OVERVIEW, name, title, caption, draw))
 
 
 def _factors(results: Results, loss: str, large: bool) -> Entries:
@@ -160,10 +168,11 @@ def _factors(results: Results, loss: str, large: bool) -> Entries:
         factors["holdout"] = counts
     for factor, known in factors.items():
         words = "the hold-out share" if factor == "holdout" else factor
-        caption = f"Mean {results.name('loss', loss)} against {words}. {BARS}"
+        title = f"Mean {results.name('loss', loss)} against {words}"
         n = _largest_n(known > 0) if large and factor == "holdout" else None
         draw = partial(figures.compare, results, loss=loss, against=factor, n=n)
-        yield _plot_if(known.any(), Plot(OVERVIEW, f"against-{factor}", caption, draw))
+        plot = Plot(OVERVIEW, f"against-{factor}", title, f"{title}. {BARS}", draw)
+        yield _plot_if(known.any(), plot)
 
 
 def _largest_n(known: xr.DataArray) -> list[int]:
@@ -175,7 +184,9 @@ def _largest_n(known: xr.DataArray) -> list[int]:
 def _chiu(results: Results) -> Entries:
     if "chiu" in results.shown:
         caption = "Chiu's rule is not consistent where its L1 error grows with n and nH falls."
-        plot = Plot(OVERVIEW, "chiu", caption, partial(figures.chiu_failure, results))
+        plot = Plot(
+            OVERVIEW, "chiu", "Chiu's rule", caption, partial(figures.chiu_failure, results)
+        )
         if "l1" in results.losses and "bandwidth" in results.root:
             done = summaries.mean_loss(results, "l1").replicates.sel(estimator="chiu")
             yield _plot_if(done.any(), plot)
@@ -204,7 +215,8 @@ def _curves(
     shown, finite = _example(_finite_mse(results, family).sel(density=density), replicate)
     draw = partial(figures.curves, results, density, shown, family=family.label)
     name, caption = f"{stem_of(family)}{stem}-{density}", f"Replicate {shown}: {CURVES}"
-    plot = Plot(results.name("density", density), name, caption, draw)
+    title = _titled(results, family, "curves of one sample")
+    plot = Plot(results.name("density", density), name, title, caption, draw)
     return _plot_if(finite.any(), plot, f"replicate {shown} is unfinished, or has no finite MSE")
 
 
@@ -225,7 +237,8 @@ def _of_the_paper(results: Results, snp: Family, density: str, replicate: int | 
         n = int(abs(finite.n[finite] - PAPER_SIZE).idxmin())
         caption = f"Replicate {shown}: the fits as K grows, over the true density."
         draw = partial(figures.fits, results, density, n, shown)
-        yield Plot(results.name("density", density), name, caption, draw)
+        title = _titled(results, snp, "fits to one sample")
+        yield Plot(results.name("density", density), name, title, caption, draw)
 
 
 def _has_choices(family: Family, loss: str, rules: list[str]) -> bool:
@@ -238,10 +251,12 @@ def _spread(results: Results, family: Family, density: str, loss: str) -> Entrie
     caption = f"How often each rule selects each {value_of(family.index)}. {HATCHED}"
     draw = partial(figures.selection_map, results, density, family=family.label, loss=loss)
     chosen = _has_choices(family.only(density=density), loss, results.shown_rules(family))
-    yield _plot_if(chosen, Plot(section, f"{stem}selected-{density}", caption, draw))
+    title = _titled(results, family, "choices")
+    yield _plot_if(chosen, Plot(section, f"{stem}selected-{density}", title, caption, draw))
     draw = partial(figures.curve_bands, results, density, family=family.label)
     finite = _finite_mse(results, family).sel(density=density).any()
-    plot = Plot(section, f"{stem}bands-{density}", BANDS, draw)
+    title = _titled(results, family, "mean curves")
+    plot = Plot(section, f"{stem}bands-{density}", title, BANDS, draw)
     yield _plot_if(finite, plot, "no finished sample has a finite MSE")
 
 
@@ -253,7 +268,8 @@ def _all_densities(results: Results, family: Family, loss: str, replicate: int |
     shown, example = _example(finite.sel(n=n), replicate)
     draw = partial(figures.curves, results, densities, shown, n, family=own)
     caption = f"Replicate {shown} at n = {n[0]:,}: {CURVES}"
-    yield _plot_if(example.any(), Plot(section, f"{stem}curves", caption, draw))
+    title = _titled(results, family, "curves of one sample")
+    yield _plot_if(example.any(), Plot(section, f"{stem}curves", title, caption, draw))
 
     rules = results.shown_rules(family)
     rule = "cvh" if "cvh" in rules else rules[0]
@@ -262,8 +278,11 @@ def _all_densities(results: Results, family: Family, loss: str, replicate: int |
         figures.selection_map, results, densities, loss=loss, estimators=only, family=own
     )
     caption = f"How often {results.name('rule', rule)} selects each {value_of(family.index)}."
-    plot = Plot(section, f"{stem}selected", f"{caption} {HATCHED}", draw)
+    title = _titled(results, family, "choices")
+    plot = Plot(section, f"{stem}selected", title, f"{caption} {HATCHED}", draw)
     yield _plot_if(_has_choices(family, loss, [rule]), plot)
 
     draw = partial(figures.curve_bands, results, densities, n=n, family=own)
-    yield _plot_if(finite.any(), Plot(section, f"{stem}bands", f"At n = {n[0]:,}. {BANDS}", draw))
+    title = _titled(results, family, "mean curves")
+    plot = Plot(section, f"{stem}bands", title, f"At n = {n[0]:,}. {BANDS}", draw)
+    yield _plot_if(finite.any(), plot)
