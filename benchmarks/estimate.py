@@ -19,11 +19,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from scipy import stats
 
 import snpexp
 from benchmarks.shapes import Case, Parts
 from benchmarks.weights import modes
+from snpexp.analysis import montecarlo
 from snpexp.densities import MARRON_WAND
 from snpexp.kernel import KernelDensity
 
@@ -79,7 +81,7 @@ def heights_from_r(peer: str, samples: list[np.ndarray], grid: np.ndarray) -> np
 
 
 def accuracy(replicates: int, sizes: list[int]) -> None:
-    """The geometric mean, over densities and sizes, of the blend's mean loss over each peer's."""
+    """The blend's losses over its peers', at each size and at all together."""
     peers, rows = [peer for peer in R_PEERS if installed_in_r(peer)], []
     for name, case in cases(sizes):
         samples, grid, truth = [case.sample(r) for r in range(replicates)], case.grid, case.heights
@@ -92,23 +94,38 @@ def accuracy(replicates: int, sizes: list[int]) -> None:
         rows += [
             {
                 "estimator": estimator,
-                "case": f"{name}, n = {case.n}",
+                "density": name,
+                "n": case.n,
+                "replicate": replicate,
                 "mse": case.widths @ (heights - truth) ** 2,
                 "l1": case.widths @ np.abs(heights - truth),
                 "hellinger²": case.widths @ (np.sqrt(heights.clip(0)) - np.sqrt(truth)) ** 2,
-                "bumpy": modes(heights) > modes(truth),
+                "bumpy": float(modes(heights) > modes(truth)),
             }
             for estimator, table in found.items()
-            for heights in table
+            for replicate, heights in enumerate(table)
             if np.isfinite(heights).all()
         ]
-    means = pd.DataFrame(rows).groupby(["estimator", "case"]).mean()
-    losses = means.drop(columns="bumpy")
-    ratios = losses.rdiv(losses.loc["blend"], level="case")
-    table = np.exp(np.log(ratios).groupby("estimator").mean())
-    table["worst mse"] = ratios.mse.groupby("estimator").max()
-    table["its own share with too many modes"] = means.bumpy.groupby("estimator").mean()
-    print(table.round(3).to_string())
+    measured = pd.DataFrame(rows).set_index(["estimator", "density", "n", "replicate"]).to_xarray()
+    for shown in dict.fromkeys([*((n,) for n in sizes), tuple(sizes)]):
+        table = pooled_ratios(measured.sel(n=list(shown)))
+        print(f"n = {' and '.join(map(str, shown))}", table.round(3).to_string(), "", sep="\n")
+
+
+def pooled_ratios(samples: xr.Dataset) -> pd.DataFrame:
+    """The geometric mean, over densities and sizes, of the blend's mean loss over each peer's.
+
+    A sample on which a peer fails is left out of both means.
+    """
+    cases = samples.stack(case=["density", "n"])
+    losses = cases.drop_vars("bumpy").to_dataarray("loss")
+    ratios = montecarlo.ratio_of_means(losses.sel(estimator="blend", drop=True), losses)
+    pooled = montecarlo.geometric_mean(ratios, "case").to_dataframe()
+    table = pooled.apply("{0.estimate:.3f} ± {0.se:.3f}".format, axis=1).unstack("loss")
+    table["samples"] = cases.mse.count(["case", "replicate"])
+    table["worst mse"] = ratios.estimate.sel(loss="mse").max("case")
+    table["its own share with too many modes"] = cases.bumpy.mean(["case", "replicate"])
+    return table
 
 
 def quantiles(replicates: int, sizes: list[int]) -> None:

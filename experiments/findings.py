@@ -71,10 +71,7 @@ def comparisons(cube: xr.Dataset) -> Findings:
 
 
 def over_densities(ratios: xr.Dataset) -> xr.Dataset:
-    """The geometric mean of ratios over the densities, whose samples are independent."""
-    mean = np.exp(np.log(ratios.estimate).mean("density", skipna=False))
-    relative_se = ((ratios.se / ratios.estimate) ** 2).sum("density") ** 0.5 / ratios.density.size
-    return montecarlo.estimates(mean, mean * relative_se, ratios.replicates.sum("density"))
+    return montecarlo.geometric_mean(ratios, "density")
 
 
 def without_gaussian(ratios: xr.Dataset) -> xr.Dataset:

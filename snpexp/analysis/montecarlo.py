@@ -59,6 +59,15 @@ def ratio_of_means(top: xr.DataArray, bottom: xr.DataArray) -> xr.Dataset:
     return estimates(ratio, residual.se / abs(scale.estimate), scale.replicates)
 
 
+def geometric_mean(summary: xr.Dataset, dim: str) -> xr.Dataset:
+    """The geometric mean along ``dim`` of estimates that come from independent samples."""
+    pooled = xr.apply_ufunc(np.log, summary.estimate).mean(dim, skipna=False)
+    pooled = xr.apply_ufunc(np.exp, pooled)
+    variance = ((summary.se / summary.estimate) ** 2).sum(dim, skipna=False)
+    se = pooled * variance**0.5 / summary.sizes[dim]
+    return estimates(pooled, se, summary.replicates.sum(dim))
+
+
 def quantile(values: xr.DataArray, share: float | xr.DataArray) -> xr.DataArray:
     """The linearly interpolated quantile, at a ``share`` that may differ from cell to cell."""
     return xr.apply_ufunc(_quantile, values, share, input_core_dims=[["replicate"], []])

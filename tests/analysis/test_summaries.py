@@ -99,6 +99,7 @@ def test_consistency_ratio(noise, rows):
         (montecarlo.median, np.log(2)),
         (lambda x: montecarlo.ratio_of_means(x * x, x), 2.0),
         (lambda x: montecarlo.log_slope(montecarlo.mean(x * x.n**-0.4)), -0.4),
+        (lambda x: montecarlo.geometric_mean(montecarlo.mean(x * x.n), "n"), 450_000 ** (1 / 3)),
     ],
 )
 def test_standard_errors_match_the_scatter_of_repeated_studies(summarise, truth):
