@@ -1,8 +1,8 @@
 """How two stores differ, in their designs and in their numbers."""
 
 import json
-import math
 from collections.abc import Iterator
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from snpexp.store.audit import Audit
 from snpexp.store.layout import Layout
 from snpexp.store.manifest import KINDS, Manifest, definition
 from snpexp.store.reader import cubes
-from snpexp.store.schema import SAMPLE_DIMS, path_of
+from snpexp.store.schema import SAMPLE_DIMS, Status, path_of
 
 MOST_BYTES = 1 << 24  # of a variable that are compared at once
 
@@ -26,6 +26,9 @@ def differences(first: Path, second: Path) -> list[str]:
     ours, theirs = map(cubes, audits)
     for family in (family for family in ours if family in theirs):
         left, right = xr.align(ours[family], theirs[family], join="inner")
+        states = left.status.compute(), right.status.compute()
+        lines += (f"{path_of(family, 'status')}: {line}" for line in _of_states(*states))
+        left = left.assign_coords(same_state=states[0] == states[1])
         for name in (str(name) for name in left if name in right):
             if line := _of_numbers(left[name], right[name]):
                 lines.append(f"{path_of(family, name)}: {line}")
@@ -57,26 +60,49 @@ def _of_values(what: str, first: Any, second: Any) -> Iterator[str]:
         yield f"{what}: {json.dumps(first)} against {json.dumps(second)}"
 
 
+def _of_states(left: xr.DataArray, right: xr.DataArray) -> Iterator[str]:
+    """The samples that are, say, pending in one store and done in the other."""
+    for states in permutations(Status, 2):
+        if count := int((found := (left == states[0]) & (right == states[1])).sum()):
+            first, second = (state.name.lower().replace("_", " ") for state in states)
+            example = _largest(found, found.values)
+            yield f"{first} against {second} in {_samples(count)} ({example})"
+
+
 def _of_numbers(left: xr.DataArray, right: xr.DataArray) -> str | None:
-    """How a variable differs on the samples and labels that both stores have."""
+    """How a variable differs on the samples and labels that both stores have.
+
+    Where the states of a sample differ, that explains a value which one store lacks.
+    """
     if "replicate" not in left.dims or set(left.dims) != set(right.dims) or not left.size:
         return None
     differing = one_sided = 0
-    worst, example = 0.0, ""
+    worst, example, is_status = 0.0, "", "flag_meanings" in left.attrs
     for a, b in _in_memory(left, right):
-        rows = (side.values.astype(float).reshape(math.prod(a.shape[:3]), -1) for side in (a, b))
-        gaps = relative_differences(*rows)
+        same_state = a.same_state.values.reshape(-1, 1)
+        rows = np.stack([a.values, b.values], dtype=float).reshape(2, len(same_state), -1)
+        explained = ~same_state & (is_status | np.isnan(rows).any(axis=0))
+        gaps = relative_differences(*np.where(explained, np.nan, rows))
         differing += int((gaps > TOLERANCE).sum())
         one_sided += int(np.isinf(gaps).sum())
         if gaps.max() > max(worst, TOLERANCE):
-            worst, at = gaps.max(), a[np.unravel_index(gaps.argmax(), a.shape[:3])]
-            example = f"{at.density.item()}, n = {at.n.item()}, replicate {at.replicate.item()}"
+            worst, example = gaps.max(), _largest(a, gaps)
     if not differing:
         return None
-    size = f"{one_sided:,} of them with a value in one store only"
-    if not one_sided:
-        size = f"by up to a relative {worst:.2g}"
-    return f"differs in {differing:,} samples, {size} ({example})"
+    size = "" if is_status else f", by up to a relative {worst:.2g}"
+    if one_sided:
+        size = f", {one_sided:,} of them with a value in one store only"
+    return f"differs in {_samples(differing)}{size} ({example})"
+
+
+def _samples(count: int) -> str:
+    return "1 sample" if count == 1 else f"{count:,} samples"
+
+
+def _largest(samples: xr.DataArray, sizes: np.ndarray) -> str:
+    """Name the first of the ``samples`` that has the largest of their ``sizes``."""
+    at = samples[np.unravel_index(sizes.argmax(), samples.shape[:3])]
+    return f"{at.density.item()}, n = {at.n.item()}, replicate {at.replicate.item()}"
 
 
 def _in_memory(left: xr.DataArray, right: xr.DataArray) -> Iterator[tuple[xr.DataArray, ...]]:

@@ -102,6 +102,19 @@ def test_a_mixture_or_a_conflict_is_refused(command, client, monkeypatch, change
         assert differences.stdout.startswith("fold_mse: differs in 2 samples, by up to a relative")
 
 
+def test_diff_names_missing_samples_once_and_still_compares_the_rest(command, client, monkeypatch):
+    snpexp.run(SMALL, "all.zarr", client=client)
+    snpexp.run(SMALL, "half.zarr", client=client, part="1/2")
+    missing = "status: pending against done in 1 sample (gaussian, n = 20, replicate 1)\n"
+    done = command("diff", "half.zarr", "all.zarr")
+    assert (done.returncode, done.stdout) == (1, missing)
+
+    monkeypatch.setattr(sample.losses, "mse", lambda *_: 0.5)
+    snpexp.run(SMALL, "other.zarr", client=client, part="1/2")
+    found = command("diff", "other.zarr", "all.zarr").stdout
+    assert found.startswith(f"{missing}fold_mse: differs in 1 sample, by up to a relative")
+
+
 def test_a_store_of_format_1_merges_whole_and_no_input_is_overwritten(command):
     old = shutil.copytree(Path(__file__).parents[1] / "data/format1.zarr", "old.zarr")
     assert command("merge", old, old, "--out", "new.zarr").returncode == 0
