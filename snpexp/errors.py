@@ -10,6 +10,10 @@ class InputError(ValueError):
     """Input that snpexp cannot use. The command line prints the message and exits with 2."""
 
 
+class DamageWarning(UserWarning):
+    """A store has lost results. The command line prints the message alone."""
+
+
 def unknown(kind: str, name: object, known: Collection[str]) -> InputError:
     """The error for a name that is not among ``known``, with the nearest one that is."""
     near = get_close_matches(str(name).lower(), known, n=1)

@@ -1,12 +1,15 @@
 """The ``snpexp`` command. Each command imports what it needs when it runs, so help is instant."""
 
 import sys
+import warnings
+from typing import Any
+from warnings import formatwarning
 
 import typer
 
 from snpexp import __version__
 from snpexp.cli import analysis, data, queue, sharing, study, templates
-from snpexp.errors import InputError
+from snpexp.errors import DamageWarning, InputError
 
 app = typer.Typer(
     add_completion=False,
@@ -26,8 +29,16 @@ def options(version: bool = typer.Option(False, "--version", help="Print the ver
         raise typer.Exit
 
 
+def _format_warning(message: Warning | str, category: type[Warning], *place: Any) -> str:
+    """A warning about a store needs no line of code. One from a user's own code does."""
+    if category is DamageWarning:
+        return f"snpexp: {message}\n"
+    return formatwarning(message, category, *place)
+
+
 def main() -> None:
     """Exit with 0 when done, 1 on failed cells or a fault, 2 on bad input, 130 on Ctrl-C."""
+    warnings.formatwarning = _format_warning  # type: ignore[assignment]
     try:
         app(prog_name="snpexp")
     except (InputError, OSError) as error:

@@ -139,7 +139,7 @@ def status(store: StoreArgument) -> None:
     done, pending, failed = map(sum, list(zip(*rows, strict=True))[2:])
     print(f"\n{done:,} done, {pending:,} pending, {failed:,} failed")
     if audit.damaged:
-        print(f"{audit.damaged} blocks of results are damaged or missing, and count as pending.")
+        print(f"The store has {audit.damage}, whose samples count as pending.")
     if waiting := parts.waiting_parts(store, audit.layout.manifest):
         print(f"{len(waiting)} parts of an array job hold results that are not yet collected.")
     _print_failures(failures(audit))

@@ -162,8 +162,8 @@ def prepared(
 
 
 def _repair(writer: Writer, ledger: Ledger) -> None:
-    if damaged := writer.audit.damaged:
-        note(f"{writer.path}: {damaged} blocks of results were damaged or missing; redoing them")
+    if writer.audit.damaged:
+        note(f"{writer.path}: redoing {writer.audit.damage}")
     writer.reshape(ledger)
 
 

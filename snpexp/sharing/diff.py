@@ -10,8 +10,7 @@ import numpy as np
 import xarray as xr
 
 from snpexp.store.agreement import TOLERANCE, relative_differences
-from snpexp.store.audit import Audit
-from snpexp.store.layout import Layout
+from snpexp.store.audit import audited
 from snpexp.store.manifest import KINDS, Manifest, definition
 from snpexp.store.reader import cubes
 from snpexp.store.schema import SAMPLE_DIMS, Status, path_of
@@ -21,7 +20,7 @@ MOST_BYTES = 1 << 24  # of a variable that are compared at once
 
 def differences(first: Path, second: Path) -> list[str]:
     """A line for each difference. The order of labels, and the libraries' versions, are none."""
-    audits = Audit(Layout.read(first)), Audit(Layout.read(second))
+    audits = audited(first), audited(second)
     lines = list(_of_designs(audits[0].layout.manifest, audits[1].layout.manifest))
     ours, theirs = map(cubes, audits)
     for family in (family for family in ours if family in theirs):

@@ -11,10 +11,10 @@ import numpy as np
 from snpexp.errors import InputError
 from snpexp.store import format1, journal
 from snpexp.store.agreement import TOLERANCE, relative_difference
-from snpexp.store.audit import Audit
+from snpexp.store.audit import Audit, audited
 from snpexp.store.block import Block, Results, blocks_of, written_blocks
 from snpexp.store.growth import grown
-from snpexp.store.layout import Layout, vacant
+from snpexp.store.layout import vacant
 from snpexp.store.ledger import Ledger
 from snpexp.store.manifest import KINDS, Manifest
 from snpexp.store.messages import MESSAGES
@@ -29,7 +29,7 @@ def merge(stores: Sequence[Path], out: Path) -> Ledger:
     for store in stores:
         if out.resolve().is_relative_to(store.resolve()):
             raise InputError(f"{out} lies inside {store}. Choose another --out.")
-    audits = [Audit(Layout.read(store)) for store in stores]
+    audits = [audited(store) for store in stores]
     manifest = audits[0].layout.manifest
     for store, audit in zip(stores[1:], audits[1:], strict=True):
         try:

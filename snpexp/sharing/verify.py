@@ -36,7 +36,7 @@ def verify(layout: Layout, count: int, seed: int, experiment: Path | None = None
     audit, manifest = Audit(layout), layout.manifest
     faults = list(_damaged_constants(layout))
     if audit.damaged:
-        faults.append(f"{audit.damaged} blocks of results are damaged, missing or edited")
+        faults.append(f"the store has {audit.damage}, or was edited")
     stored = {cell: runs.codes.any(axis=1) for cell, runs in audit.ledger.runs.items()}
     samples = sum(int(audit.ledger.runs[cell].lengths[stored[cell]].sum()) for cell in stored)
     if not count:

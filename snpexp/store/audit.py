@@ -1,9 +1,13 @@
 """Which results a store really holds: every slot's numbers, checked against its stamp."""
 
+import os
+import warnings
 from collections import Counter, defaultdict
+from pathlib import Path
 
 import numpy as np
 
+from snpexp.errors import DamageWarning
 from snpexp.store import format1, stamps
 from snpexp.store.block import Block, written_blocks
 from snpexp.store.layout import Layout
@@ -31,6 +35,12 @@ class Audit:
         size = layout.manifest.replicates, len(layout.slots)
         cells = {cell: Runs.joined(runs[cell], *size) for cell in layout.manifest.cells()}
         self.ledger = Ledger(layout.slots, cells)
+
+    @property
+    def damage(self) -> str:
+        """The count of damaged blocks, in words."""
+        blocks = "block" if self.damaged == 1 else "blocks"
+        return f"{self.damaged:,} damaged or missing {blocks} of results"
 
     def _check(self, block: Block) -> Codes:
         # A run writes numbers, then stamps, then statuses. Read the other way round, none is ahead.
@@ -82,3 +92,16 @@ def total(hashes: stamps.Hashes, done: np.ndarray, replicates: np.ndarray) -> in
     """One number for the results among ``hashes``. Those of several blocks add up."""
     weights = replicates.astype(np.uint64) * np.uint64(2) + np.uint64(1)
     return int((((hashes * done).sum(axis=1) * weights) >> np.uint64(24)).sum())
+
+
+def audited(store: str | os.PathLike[str]) -> Audit:
+    """The audit of a store that is about to be read, with a warning if it has lost results."""
+    audit = Audit(Layout.read(Path(store).expanduser().absolute()))
+    if audit.damaged:
+        warnings.warn(
+            f"{store} has {audit.damage}, whose samples read as pending. "
+            "Run the study again to recompute them.",
+            DamageWarning,
+            stacklevel=3,
+        )
+    return audit

@@ -3,16 +3,15 @@
 import os
 import uuid
 import warnings
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from snpexp.errors import unknown
 from snpexp.store import schema, stamps
-from snpexp.store.audit import Audit, total
+from snpexp.store.audit import Audit, audited, total
 from snpexp.store.chunks import DamagedChunk
-from snpexp.store.layout import Layout, SavedCube
+from snpexp.store.layout import SavedCube
 from snpexp.store.manifest import Cell
 from snpexp.store.schema import SAMPLE_DIMS, SNP, Status, path_of
 
@@ -55,7 +54,7 @@ def open_all(store: str | os.PathLike[str]) -> dict[str, "xr.Dataset"]:
     >>> snpexp.analysis.mean_loss(open_all("results/study.zarr"))
     """
     try:
-        audit = Audit(Layout.read(Path(store).expanduser().absolute()))
+        audit = audited(store)
     except SavedCube:
         import xarray as xr
 
@@ -64,12 +63,6 @@ def open_all(store: str | os.PathLike[str]) -> dict[str, "xr.Dataset"]:
             groups = xr.open_groups(store, engine="zarr", chunks={})
         found = {name.strip("/") or SNP: cube for name, cube in groups.items()}
         return {name: cube for name, cube in found.items() if name != schema.RECORDS}
-    if audit.damaged:
-        warnings.warn(
-            f"{store} has {audit.damaged} damaged or missing blocks of results, whose samples read "
-            "as pending. Run the study again to recompute them.",
-            stacklevel=2,
-        )
     return cubes(audit)
 
 

@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -113,6 +115,18 @@ def test_diff_names_missing_samples_once_and_still_compares_the_rest(command, cl
     snpexp.run(SMALL, "other.zarr", client=client, part="1/2")
     found = command("diff", "other.zarr", "all.zarr").stdout
     assert found.startswith(f"{missing}fold_mse: differs in 1 sample, by up to a relative")
+
+
+def test_a_part_that_was_damaged_on_its_way_is_named(command, client):
+    snpexp.run(SMALL, "sent.zarr", client=client)
+    next(Path("sent.zarr/mse").glob("c.*")).write_bytes(b"cut short")
+    merge = [sys.executable, "-m", "snpexp", "merge", "sent.zarr", "--out", "all.zarr"]
+    done = subprocess.run(merge, capture_output=True, text=True, check=True)
+    assert "0 samples done, 2 pending" in done.stdout
+    (note,) = done.stderr.splitlines()
+    assert note.startswith("snpexp: sent.zarr has 1 damaged or missing block of results")
+    with pytest.warns(match="sent.zarr has 1 damaged"):
+        command("diff", "all.zarr", "sent.zarr")
 
 
 def test_a_store_of_format_1_merges_whole_and_no_input_is_overwritten(command):
