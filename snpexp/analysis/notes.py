@@ -10,6 +10,7 @@ from snpexp.analysis.datasets import pick
 from snpexp.analysis.results import Family, Results
 from snpexp.analysis.samples import choices, sample_losses
 from snpexp.store.schema import Status
+from snpexp.wording import counted
 
 NO_PARAMETERS = "it needs a count of parameters, which the family does not give"
 NO_LEAVE_ONE_OUT = "it needs leave-one-out fits, which are off, or too costly for the family"
@@ -45,7 +46,7 @@ def notes(results: Results, losses: Sequence[str]) -> list[str]:
             alike.setdefault((what, count, reason), []).append(label)
     sentences = []
     for (what, count, reason), labels in alike.items():
-        samples = "1 sample" if count == 1 else f"{count:,} samples"
+        samples = counted(count, "sample")
         sentences.append(f"{', '.join(labels)}: {what} on {samples}, since {reason}.")
     return sentences
 

@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from snpexp.wording import sample_name
+
 if TYPE_CHECKING:
     from snpexp.execution.replay import Comparison
     from snpexp.store.messages import Failure
@@ -156,10 +158,9 @@ def _print_failures(failures: "list[Failure]") -> None:
     for (code, estimator, _), alike in sorted(groups.items())[:MOST_MESSAGES]:
         first, count = alike[0], sum(len(failure.replicates) for failure in alike)
         listed = ", ".join(map(str, first.replicates[:8])) + ", …" * (len(first.replicates) > 8)
-        what = code.name.lower().replace("_", " ")
         samples = f"{count:,} samples, such as" if count > 1 else "1 sample:"
-        where = f"{first.density}, n = {first.n}, replicate {listed}"
-        print(f"\n{estimator}: {what} in {samples} {where}")
+        where = sample_name(first.density, first.n, listed)
+        print(f"\n{estimator}: {code.words} in {samples} {where}")
         print(indent(first.message.strip(), "    "))
     if len(groups) > MOST_MESSAGES:
         print(f"\n{len(groups) - MOST_MESSAGES:,} more causes: see snpexp.store.failures(STORE).")

@@ -11,6 +11,7 @@ from snpexp.execution.tasks import Task
 from snpexp.execution.worker import Halt
 from snpexp.store.schema import Status
 from snpexp.study.sample import Outcome
+from snpexp.wording import sample_name
 
 MOST_CRASHES = 3  # of one fit, before it fails: a death or two may have come from outside
 MOST_LOSSES = 20  # workers that may die under one task before the run gives up
@@ -34,7 +35,7 @@ class Work:
         fit = piece.estimator
         if piece.index_name:
             fit += f" ({str(piece).removeprefix(f'{fit}-')})"
-        sample = f"{task.cell.density}, n = {task.cell.n}, replicate {task.replicates[row]}"
+        sample = sample_name(*task.cell, task.replicates[row])
         return f"drawing {sample}" if drawing else f"{fit} on {sample}"
 
 

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from itertools import permutations
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from snpexp.store.audit import audited
 from snpexp.store.manifest import KINDS, Manifest, definition
 from snpexp.store.reader import cubes
 from snpexp.store.schema import SAMPLE_DIMS, Status, path_of
+from snpexp.wording import counted, sample_name
 
 MOST_BYTES = 1 << 24  # of a variable that are compared at once
 
@@ -25,10 +25,10 @@ def differences(first: Path, second: Path) -> list[str]:
     ours, theirs = map(cubes, audits)
     for family in (family for family in ours if family in theirs):
         left, right = xr.align(ours[family], theirs[family], join="inner")
-        states = left.status.compute(), right.status.compute()
-        lines += (f"{path_of(family, 'status')}: {line}" for line in _of_states(*states))
-        left = left.assign_coords(same_state=states[0] == states[1])
-        for name in (str(name) for name in left if name in right):
+        for states in _of_states(left.status, right.status):
+            lines.append(f"{path_of(family, 'status')}: {states}")
+        left = left.assign_coords(same_state=left.status == right.status)
+        for name in (str(name) for name in left if name in right and name != "status"):
             if line := _of_numbers(left[name], right[name]):
                 lines.append(f"{path_of(family, name)}: {line}")
     return lines
@@ -61,11 +61,12 @@ def _of_values(what: str, first: Any, second: Any) -> Iterator[str]:
 
 def _of_states(left: xr.DataArray, right: xr.DataArray) -> Iterator[str]:
     """The samples that are, say, pending in one store and done in the other."""
-    for states in permutations(Status, 2):
-        if count := int((found := (left == states[0]) & (right == states[1])).sum()):
-            first, second = (state.name.lower().replace("_", " ") for state in states)
-            example = _largest(found, found.values)
-            yield f"{first} against {second} in {_samples(count)} ({example})"
+    ours, theirs = left.values, right.values
+    for first in map(Status, np.unique(ours[ours != theirs])):
+        for second in map(Status, np.unique(theirs[(ours == first) & (theirs != first)])):
+            found = (ours == first) & (theirs == second)
+            samples = counted(int(found.sum()), "sample")
+            yield f"{first.words} against {second.words} in {samples} ({_largest(left, found)})"
 
 
 def _of_numbers(left: xr.DataArray, right: xr.DataArray) -> str | None:
@@ -91,17 +92,13 @@ def _of_numbers(left: xr.DataArray, right: xr.DataArray) -> str | None:
     size = "" if is_status else f", by up to a relative {worst:.2g}"
     if one_sided:
         size = f", {one_sided:,} of them with a value in one store only"
-    return f"differs in {_samples(differing)}{size} ({example})"
-
-
-def _samples(count: int) -> str:
-    return "1 sample" if count == 1 else f"{count:,} samples"
+    return f"differs in {counted(differing, 'sample')}{size} ({example})"
 
 
 def _largest(samples: xr.DataArray, sizes: np.ndarray) -> str:
     """Name the first of the ``samples`` that has the largest of their ``sizes``."""
     at = samples[np.unravel_index(sizes.argmax(), samples.shape[:3])]
-    return f"{at.density.item()}, n = {at.n.item()}, replicate {at.replicate.item()}"
+    return sample_name(at.density.item(), at.n.item(), at.replicate.item())
 
 
 def _in_memory(left: xr.DataArray, right: xr.DataArray) -> Iterator[tuple[xr.DataArray, ...]]:

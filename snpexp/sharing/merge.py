@@ -20,6 +20,7 @@ from snpexp.store.manifest import KINDS, Manifest
 from snpexp.store.messages import MESSAGES
 from snpexp.store.schema import Status
 from snpexp.store.writer import Writer, creating
+from snpexp.wording import sample_name
 
 
 def merge(stores: Sequence[Path], out: Path) -> Ledger:
@@ -144,7 +145,7 @@ def _refuse_conflict(
         return
     if (difference := relative_difference(old, new)) > TOLERANCE:
         raise InputError(
-            f"{store} conflicts with the stores before it: for {results.cell.density}, "
-            f"n = {results.cell.n}, replicate {replicate}, {name} of "
+            f"{store} conflicts with the stores before it: "
+            f"for {sample_name(*results.cell, replicate)}, {name} of "
             f"{results.measurement or 'the sample'} differs by a relative {difference:.2g}"
         )

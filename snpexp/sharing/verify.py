@@ -16,6 +16,7 @@ from snpexp.store.manifest import Cell
 from snpexp.store.schema import Status, constants
 from snpexp.study.repeat import OWN_CODE, repeatable_study
 from snpexp.study.sample import Sample
+from snpexp.wording import sample_name
 
 
 class Verdict(NamedTuple):
@@ -55,7 +56,7 @@ def verify(layout: Layout, count: int, seed: int, experiment: Path | None = None
             recomputed += 1
             names = (str(c.measurement) or "the sample" for c in comparisons if not c.agrees)
             if differing := ", ".join(dict.fromkeys(names)):
-                where = f"{cell.density}, n = {cell.n}, replicate {replicate}"
+                where = sample_name(*cell, replicate)
                 faults.append(f"{where} gives other results for {differing}")
     return Verdict(samples, recomputed, faults, skipped | left_out)
 

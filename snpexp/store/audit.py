@@ -15,6 +15,7 @@ from snpexp.store.ledger import Ledger, Runs
 from snpexp.store.manifest import Cell
 from snpexp.store.schema import STAMPS, Status
 from snpexp.store.slots import SAMPLE, Codes
+from snpexp.wording import counted
 
 
 class Audit:
@@ -39,8 +40,7 @@ class Audit:
     @property
     def damage(self) -> str:
         """The count of damaged blocks, in words."""
-        blocks = "block" if self.damaged == 1 else "blocks"
-        return f"{self.damaged:,} damaged or missing {blocks} of results"
+        return f"{counted(self.damaged, 'damaged or missing block')} of results"
 
     def _check(self, block: Block) -> Codes:
         # A run writes numbers, then stamps, then statuses. Read the other way round, none is ahead.

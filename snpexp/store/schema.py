@@ -39,6 +39,10 @@ class Status(IntEnum):
     NO_SAMPLE = 4  # the density raised an exception or drew unusable values
     NO_ANSWER = 5  # a rule has none on this sample, which is a finding and no fault
 
+    @property
+    def words(self) -> str:
+        return self.name.lower().replace("_", " ")
+
 
 FAULTS = (Status.FAILED, Status.CRASHED, Status.NO_SAMPLE)
 

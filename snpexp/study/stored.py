@@ -16,6 +16,7 @@ from snpexp.store.layout import manifest_in
 from snpexp.store.manifest import Manifest
 from snpexp.store.writer import check_fingerprints
 from snpexp.study.design import Truth, fingerprint
+from snpexp.wording import sample_name
 
 if TYPE_CHECKING:  # a worker imports this package, and needs neither
     import xarray as xr
@@ -133,5 +134,5 @@ def stored_fit(cube: xr.Dataset, density: str, n: int, replicate: int, K: int) -
     K = int(K)  # selected_K holds floats
     fit = row[["loglik", *SNPFamily.extras]].sel(K=K).compute()
     if np.isnan(fit.mu):
-        raise InputError(f"no fit is stored for {density}, n = {n}, replicate {replicate}, K = {K}")
+        raise InputError(f"no fit is stored for {sample_name(density, n, replicate)}, K = {K}")
     return SNPFamily().rebuild(K, {str(name): fit[name].values for name in fit})
